@@ -1,0 +1,68 @@
+"""Fixtures that boot boards. harness/__init__.py describes them."""
+
+from pathlib import Path
+
+import pytest
+from harness import Guest
+
+HERE = Path(__file__).parent
+IDLE_GUESTS_KEPT = 4
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "board: boots a board in QEMU")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if HERE in item.path.parents:
+            item.add_marker("board")
+
+
+@pytest.fixture
+def boot(tmp_path_factory):
+    guests = []
+
+    def boot_fresh(board):
+        guests.append(Guest(board, tmp_path_factory.mktemp(f"{board}-")))
+        return guests[-1]
+
+    yield boot_fresh
+    for guest in guests:
+        guest.close()
+
+
+@pytest.fixture(scope="session")
+def running_guests():
+    """The shared guests, least recently used first."""
+    guests = []
+    yield guests
+    for guest in guests:
+        guest.close()
+
+
+@pytest.fixture
+def shared(running_guests, tmp_path_factory, request):
+    used = []
+
+    def find_or_boot(board):
+        guest = next((guest for guest in running_guests if guest.board == board), None)
+        if guest:
+            running_guests.remove(guest)
+        else:
+            guest = Guest(board, tmp_path_factory.mktemp(f"{board}-"))
+        running_guests.append(guest)
+        used.append(guest)
+        return guest
+
+    failures = request.session.testsfailed
+    yield find_or_boot
+    for guest in set(used):
+        if guest.usable and request.session.testsfailed == failures:
+            guest.kill_jobs()
+        else:
+            running_guests.remove(guest)
+            guest.close()
+    while len(running_guests) > IDLE_GUESTS_KEPT:
+        running_guests.pop(0).close()
