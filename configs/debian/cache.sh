@@ -144,11 +144,13 @@ make_headers() {
 	ln -s "usr/src/linux-headers-$release" "$out/build"
 }
 
+# make_userland ARCH PACKAGE...: those packages, and the libraries among their dependencies.
 make_userland() {
 	use_archive "$suite" "$1"
-	private apt-get -qq install -y --download-only --no-install-recommends linux-perf >/dev/null
-	mv "$state"/archives/lib*.deb "$state"/archives/zlib*.deb "$state"/archives/linux-perf_*.deb .
-	private apt-get -qq download busybox-static libstdc++6 libtraceevent1 libcap2
+	shift
+	private apt-get -qq install -y --download-only --no-install-recommends "$@" >/dev/null
+	find "$state/archives" \( -name 'lib*.deb' -o -name 'zlib*.deb' \) -exec mv {} . \;
+	private apt-get -qq download "$@"
 	mkdir -p "$out/usr/lib" "$out/usr/lib64" "$out/usr/bin"
 	for directory in lib lib64 bin; do
 		ln -s "usr/$directory" "$out/$directory"
@@ -191,19 +193,33 @@ provide_samply() {
 	fi
 }
 
-provide_guests_and_judges() {
-	for arch in $arches; do
-		provide "userland/$arch" make_userland "$arch"
-		provide "kernels/$arch-6.1" make_kernel "$arch" "$suite" \
-			"linux-image-$(kernel_flavour "$arch")"
-	done
+# provide_kernel ARCH VERSION
+provide_kernel() {
+	case $2 in
+	5.10) set -- "$@" "$old_suite" linux-image ;;
+	6.1) set -- "$@" "$suite" linux-image ;;
+	6.12) set -- "$@" "$suite" linux-image-6.12 ;;
+	esac
+	provide "kernels/$1-$2" make_kernel "$1" "$3" "$4-$(kernel_flavour "$1")"
+}
+
+provide_board() {
+	provide "userland/$1" make_userland "$1" linux-perf busybox-static libtraceevent1 libcap2
 	# Debian's i386 kernels end before 6.12.
+	if [ "$1" = i386 ]; then
+		provide_kernel "$1" 6.1
+	else
+		provide_kernel "$1" 6.12
+	fi
+}
+
+provide_test_extras() {
 	for arch in x86_64 arm64 arm; do
-		provide "kernels/$arch-6.12" make_kernel "$arch" "$suite" \
-			"linux-image-6.12-$(kernel_flavour "$arch")"
+		provide_kernel "$arch" 6.1
 		provide "headers/$arch-6.12" make_headers "$arch"
 	done
-	provide kernels/arm-5.10 make_kernel arm "$old_suite" linux-image-armmp
+	provide_kernel arm 5.10
+	provide systemd/arm64 make_userland arm64 systemd
 	provide_samply
 	provide judges/perf-6.12 make_perf
 }

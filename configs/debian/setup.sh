@@ -2,16 +2,18 @@
 # Install what mrec needs on Debian. Running it again costs nothing.
 #
 # Usage: setup.sh GROUP...
-#   build   compile for this machine
-#   demo    build, and stock perf
-#   cross   build, and compilers and musl sysroots for every board
-#   test    cross, and the linters, QEMU, guest kernels and judges
+#   build        compile for this machine
+#   demo         build, and stock perf
+#   cross        build, and compilers and musl sysroots for every board
+#   board-ARCH   cross, and QEMU with one board: x86_64, i386, arm64 or arm
+#   test         cross, and every board, the linters and the judges
 #
 # System packages come from apt. Everything else goes to the cache, which is safe to delete:
 #   sysroot/ARCH/           musl and the kernel's headers
 #   kernels/ARCH-VERSION/   vmlinuz, config, lib/modules
 #   headers/ARCH-VERSION/   for building test modules
 #   userland/ARCH/          BusyBox, and perf 6.1 with its libraries
+#   systemd/arm64/          for booting the unit
 #   judges/                 perf-6.12, samply
 set -eu
 
@@ -21,10 +23,10 @@ arches="x86_64 i386 arm64 arm"
 
 build_packages="gcc make musl-dev musl-tools linux-libc-dev python3-kconfiglib
 	clang llvm bpftool libbpf-dev"
-test_packages="python3-pytest python3-pytest-xdist python3-pytest-timeout python3-pexpect
+board_packages="qemu-system-x86 qemu-system-arm device-tree-compiler kmod xz-utils python3-pexpect"
+test_packages="python3-pytest python3-pytest-xdist python3-pytest-timeout
 	flake8 mypy python3-typeshed shellcheck clang-format clang-tidy libclang-rt-dev mandoc
-	git strace xz-utils linux-perf systemd
-	qemu-system-x86 qemu-system-arm device-tree-compiler kmod e2fsprogs dosfstools mtools"
+	git strace linux-perf e2fsprogs dosfstools mtd-utils libc6-dev-arm64-cross"
 perf_build_packages="flex bison pkg-config libelf-dev libdw-dev libtraceevent-dev libopencsd-dev
 	libzstd-dev liblzma-dev zlib1g-dev libcap-dev"
 
@@ -76,14 +78,18 @@ cross_compilers() {
 packages=$build_packages
 want_cross=false
 want_test=false
+boards=
 for group; do
 	case $group in
 	build) ;;
 	demo) packages="$packages linux-perf" ;;
 	cross) want_cross=true ;;
-	test) want_cross=true want_test=true ;;
+	board-x86_64 | board-i386 | board-arm64 | board-arm)
+		want_cross=true boards="$boards ${group#board-}"
+		;;
+	test) want_cross=true want_test=true boards=$arches ;;
 	*)
-		echo "usage: $0 build|demo|cross|test..." >&2
+		echo "usage: $0 build|demo|cross|test|board-ARCH... (ARCH is one of: $arches)" >&2
 		exit 2
 		;;
 	esac
@@ -93,6 +99,9 @@ command -v apt-get >/dev/null ||
 
 if $want_cross; then
 	packages="$packages $(cross_compilers)"
+fi
+if [ -n "$boards" ]; then
+	packages="$packages $board_packages"
 fi
 if $want_test; then
 	packages="$packages $test_packages $perf_build_packages"
@@ -106,6 +115,9 @@ if $want_cross; then
 		provide "sysroot/$arch" make_sysroot "$arch"
 	done
 fi
+for arch in $boards; do
+	provide_board "$arch"
+done
 if $want_test; then
-	provide_guests_and_judges
+	provide_test_extras
 fi

@@ -3,14 +3,11 @@
 from pathlib import Path
 
 import pytest
-from harness import Guest
+
+from boards.harness import Guest
 
 HERE = Path(__file__).parent
 IDLE_GUESTS_KEPT = 4
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "board: boots a board in QEMU")
 
 
 @pytest.hookimpl(tryfirst=True)

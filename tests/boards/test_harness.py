@@ -1,7 +1,7 @@
 """The other tests believe what the harness tells them about a guest."""
 
 import pytest
-from harness import Board, GuestError, Result, build_program
+from boards.harness import Board, GuestError, Result, build_program
 
 BOARD = Board("arm64", mrec=False)
 

@@ -1,6 +1,6 @@
 """Boards for tests: Debian's kernels and BusyBox under QEMU's software emulation.
 
-    from harness import Board, build_program
+    from boards.harness import Board, build_program
 
     def test_example(shared):
         guest = shared(Board("arm64"))

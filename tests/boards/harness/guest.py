@@ -257,7 +257,8 @@ class Guest:
 
     def login(self) -> Job:
         device = self.uart.device
-        shell = self.start(f"PS1='# ' exec setsid sh -c 'exec sh -i <>{device} >&0 2>&0'")
+        shell = self.start("PS1='# ' ENV=/etc/profile "
+                           f"exec setsid sh -c 'exec sh -i <>{device} >&0 2>&0'")
         self.uart.expect("# ")
         return shell
 
