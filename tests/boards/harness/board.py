@@ -84,7 +84,10 @@ class Board:
         emulator, machine, cpu = MACHINES[self.arch]
         if self.arch == "arm64" and not self.pmu:
             cpu += ",pmu=off"
-        return [emulator, "-accel", "tcg", "-M", machine, "-cpu", cpu, "-smp", str(self.cpus),
+        # With a thread per CPU, QEMU 7.2 may run stale code while the x86 kernel patches itself,
+        # which ends in "Oops: int3".
+        accel = "tcg,thread=single" if self.is_x86 else "tcg"
+        return [emulator, "-accel", accel, "-M", machine, "-cpu", cpu, "-smp", str(self.cpus),
                 "-m", str(self.memory), "-nodefaults", "-nic", "none", "-display", "none"]
 
     def _kernel_arguments(self) -> str:
