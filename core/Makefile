@@ -1,0 +1,1 @@
+obj-y += main.o command.o options.o

@@ -1,0 +1,61 @@
+/* Types and macros that every file uses. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/types.h>
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64; /* so that %llu is right everywhere */
+typedef int s32;
+typedef long long s64;
+
+#define KIB 1024U
+#define MIB (1024U * KIB)
+
+#define NS_PER_US 1000ULL
+#define NS_PER_MS 1000000ULL
+#define NS_PER_S  1000000000ULL
+
+#define ARRAY_SIZE(array)     (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b)             ((a) < (b) ? (a) : (b))
+#define MAX(a, b)             ((a) > (b) ? (a) : (b))
+#define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
+#define PRINTF(at)            __attribute__((format(printf, (at), (at) + 1)))
+
+#define container_of(pointer, type, member)                                                        \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* For what one thread publishes and another reads. */
+#define load_acquire(place)         __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+
+/* The generated config.h defines every bool symbol, as 0 or 1. */
+#define IS_ENABLED(symbol) (symbol)
+
+/*
+ * REGISTER(verb, help) = { ... }; puts a const struct verb in a linker section, where
+ * for_each_registered(verb, v) finds it. The order of entries means nothing.
+ */
+#if __has_attribute(retain)
+#define KEEP used, retain
+#else
+#define KEEP used
+#endif
+
+#define REGISTER(type, id)                                                                         \
+	static const struct type type##_##id                                                       \
+		__attribute__((KEEP, section("mrec_" #type), aligned(__alignof__(struct type))))
+
+#define DECLARE_REGISTRY(type)                                                                     \
+	extern const struct type __start_mrec_##type[] __attribute__((weak));                      \
+	extern const struct type __stop_mrec_##type[] __attribute__((weak))
+
+#define for_each_registered(type, entry)                                                           \
+	for (const struct type *entry = __start_mrec_##type; (entry) < __stop_mrec_##type;         \
+	     (entry)++)

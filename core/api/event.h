@@ -1,0 +1,73 @@
+/* An event is one attr, opened once for each CPU and thread of its channel's target. */
+#pragma once
+
+#include "core/api/pmu.h"
+#include "core/api/tracepoint.h"
+
+#define MAX_EVENTS 1024 /* in one channel */
+
+struct channel;
+
+enum call_graph { CALL_GRAPH_UNSET, CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
+
+/* A term between an event's slashes that core leaves to modules: "@sink", "aux-sample-size=8192". */
+struct event_term {
+	struct event_term *next;
+	const char *name, *value; /* value is NULL without "=" */
+	bool taken;               /* a module sets it; core refuses what nobody took */
+};
+
+struct event_id {
+	u64 id;
+	s32 cpu, tid; /* -1: any */
+	u32 ring;
+};
+
+struct event {
+	struct event *next;
+	struct channel *channel;
+	const char *name; /* as typed, and as perf shows it */
+	unsigned line;    /* in mrec.conf, or 0 */
+	struct perf_event_attr attr;
+	struct event *leader; /* of its group, which is contiguous; itself when alone */
+	const struct pmu *pmu;               /* if named, or chosen by a back end: limits the CPUs */
+	const struct tracepoint *tracepoint; /* or NULL */
+	const char *filter;
+	struct event_term *terms;
+	u64 typed_bits[3]; /* of config, config1 and config2: back ends put defaults in the others */
+
+	enum call_graph call_graph; /* from its own term, else the section's */
+	u32 stack_size;             /* for dwarf; 0: the default */
+	bool rate_typed;            /* period= or freq=: the section's rate does not apply */
+	bool privilege_typed;       /* :u, :k or :h */
+	bool guest_typed;           /* :G or :H */
+	bool precise_max;           /* :P */
+	bool sample_read;           /* :S */
+	bool is_default;            /* nobody named an event */
+	bool is_aux;                /* set by a back end: it fills the AUX ring */
+	bool is_tracker;            /* a dummy that carries side band: no sampling options apply */
+	bool is_synthetic;          /* never opened: a module writes its samples */
+
+	int *fds; /* by slot, see channel.h; -1 where it is not open */
+	struct event_id *ids;
+	u32 nr_ids, max_ids; /* of every descriptor it has had: their samples may still be about */
+	u64 lost;            /* as last read from the kernel */
+};
+
+/* Parses perf's event syntax, and appends to the channel. Returns the first new event in *first. */
+int events_parse(struct channel *channel, const char *text, struct event **first);
+
+/* Appends an event. NULL comes with words. */
+struct event *event_new(struct channel *channel, const char *name, u32 type, u64 config);
+struct event *event_new_tracker(struct channel *channel);
+struct event *event_clone(const struct event *event, struct event *after); /* leads itself */
+
+/* An event that is only in the file, with one made-up id. Its attr.config is the format's ID. */
+struct event *event_new_synthetic(struct channel *channel, const char *name,
+				  const struct tracepoint *tracepoint, u64 config);
+
+bool event_is_hardware(const struct event *event); /* a generic, cache, raw or core PMU event */
+
+/* The names that every kernel knows: generic hardware, software and cache events. */
+void for_each_builtin_event(void (*visit)(const char *name, u32 type, u64 config, void *context),
+			    void *context);

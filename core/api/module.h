@@ -1,0 +1,73 @@
+/*
+ * A module takes part in the lifecycle through these hooks, all optional. They are listed in the
+ * order in which they run. No hook may depend on the order of the modules.
+ */
+#pragma once
+
+#include "core/api/capture.h"
+
+struct module {
+	/* Parsing. Fills in an event whose name core does not know, and returns 1; else 0. */
+	int (*name_event)(struct event *event, const char *name);
+
+	/* Planning, for each section. Its target and named events are known. */
+	int (*add_events)(struct section *section); /* add, split or flag events; set aux_bytes */
+	int (*configure)(struct section *section);  /* core has applied the sampling options */
+	int (*plan)(struct section *section);       /* attrs are final; ask for memory */
+	int (*prepare)(void);                       /* once, after all sections; ask for memory */
+
+	/*
+	 * The kernel refused an event. Change its attr and return 1 to try again; or word the
+	 * failure and return it; or return 0 and leave it to core.
+	 */
+	int (*open_failed)(struct event *event, int error);
+	int (*aux_map_failed)(struct event *event, int error); /* may word the failure */
+
+	/* Channels are open. Runs under --check too, so it changes nothing outside the process. */
+	int (*open)(void);
+	int (*start)(void); /* not under --check; the last chance to allocate */
+	void (*armed)(void); /* watcher: sealed and enabled */
+
+	/* Flight, on the watcher. The copy that freeze() fills is not in use. */
+	void (*pause)(struct section *section); /* this moment is the capture's end */
+	void (*freeze)(struct capture *capture); /* may come later, if the saver was busy */
+	void (*resume)(struct section *section);
+	u64 (*frozen_bytes)(struct capture *capture); /* saver: about how much it will write */
+
+	/* Saver: before an automatic or manual capture is written. May refuse, or lower size_limit. */
+	int (*admit)(struct capture *capture, u64 expected_size);
+
+	/* Writing, on the saver or the streamer. Failures stick in capture->writer. */
+	void (*begin_records)(struct capture *capture); /* before any sample */
+	void (*add_records)(struct capture *capture);   /* flight: once; stream: after each pass */
+	void (*stream_snapshot)(struct capture *capture); /* SIGUSR2, with takes_snapshots */
+	/* Features. A stream file gets two calls: at its start, and with is_final. */
+	void (*describe)(struct capture *capture);
+	void (*written)(struct capture *capture); /* it is closed; see capture->result */
+	u64 (*checkpoint_version)(struct section *section); /* changes with its begin_records() */
+
+	/* Watcher. */
+	void (*saved)(const struct capture *capture); /* failed ones too: see capture->result */
+	void (*announce)(const char *line);           /* from notice() */
+	void (*child_exited)(pid_t pid, int status);  /* one from spawn_program() */
+	void (*stop)(void); /* a clean stop or a reload: all captures are written */
+};
+
+DECLARE_REGISTRY(module);
+
+/* Calls a hook of every module. The second stops at the first that returns non-zero. */
+#define modules_call(hook, ...)                                                                    \
+	do {                                                                                       \
+		for_each_registered(module, module_)                                               \
+			if (module_->hook)                                                         \
+				module_->hook(__VA_ARGS__);                                        \
+	} while (0)
+
+#define modules_try(hook, ...)                                                                     \
+	__extension__({                                                                            \
+		int result_ = 0;                                                                   \
+		for_each_registered(module, module_)                                               \
+			if (!result_ && module_->hook)                                             \
+				result_ = module_->hook(__VA_ARGS__);                              \
+		result_;                                                                           \
+	})

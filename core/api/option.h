@@ -1,0 +1,55 @@
+/* One declaration of an option serves the command line, mrec.conf and help. */
+#pragma once
+
+#include "core/api/text.h"
+
+enum {
+	OPTION_RECORD = 1 << 0,  /* of `mrec record` */
+	OPTION_SECTION = 1 << 1, /* a key of a section */
+	OPTION_GLOBAL = 1 << 2,  /* a key before the first section; its context is NULL */
+	OPTION_REPEATS = 1 << 3, /* mrec.conf may give it twice */
+	OPTION_VALUE_OPTIONAL = 1 << 4, /* only as --name=VALUE or -xVALUE; else the value is NULL */
+};
+
+struct option {
+	const char *name;  /* the long one; may be NULL */
+	const char *value; /* its name in the help; NULL for a flag */
+	const char *help;
+	/* The context of a registered option is its struct section. The value lasts for ever. */
+	int (*set)(void *context, const char *value);
+	char letter;
+	u8 flags;
+};
+
+DECLARE_REGISTRY(option);
+
+struct command {
+	const char *name;
+	const char *usage; /* after the name: "FILE [LINES]" */
+	const char *help;
+	/* argv[0] is the name. Returns an exit status, or a negative code with words. */
+	int (*run)(int argc, char **argv, struct text *out);
+};
+
+DECLARE_REGISTRY(command);
+
+int command_run(int argc, char **argv, struct text *out);
+
+/* The options of one command. */
+struct option_table {
+	const char *usage; /* "kwork [OPTIONS] record|report|latency" */
+	const struct option *options;
+	size_t count;
+	u8 only;              /* if not 0, just the options with this flag */
+	bool stop_at_operand; /* what follows the first operand is not parsed */
+	int (*unknown)(const char *name); /* optional: may refuse a name in better words */
+};
+
+#define EHELP 4001 /* the help was asked for and printed: exit status 0 */
+
+/*
+ * Parses as perf does: -ab, -c1, -c 1, --count=1, --count 1, any unique prefix, "--", and -h.
+ * Moves the operands to argv[1...], ends them with NULL and returns their number, or a negative code.
+ */
+int options_parse(const struct option_table *table, void *context, int argc, char **argv,
+		  struct text *out);

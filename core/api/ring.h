@@ -1,0 +1,72 @@
+/* A kernel ring. Nothing here allocates. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "core/api/perf_abi.h"
+#include "core/api/watcher.h"
+
+struct channel;
+
+struct ring {
+	struct channel *channel;
+	struct perf_event_mmap_page *page; /* NULL until its CPU has been online; load_acquire it */
+	u8 *data;
+	u32 size;
+	u32 index;          /* in its channel: the CPU, or with --per-thread the thread's slot */
+	int cpu;            /* -1 with --per-thread */
+	pid_t tid;          /* -1 without */
+	struct watch watch; /* its fd is the descriptor that was mapped */
+	u8 *aux;            /* channel->aux_bytes of hardware trace, or NULL */
+	u64 lost;           /* the sum of its LOST records so far */
+	u8 *frozen;         /* a flight section's copy: whole records, oldest first while saving */
+	u32 frozen_size;
+};
+
+/* Forward rings lend what is unread as two spans, of which the second may be empty. */
+size_t ring_peek(const struct ring *ring, struct iovec spans[2]);
+void ring_consume(struct ring *ring, size_t size);
+
+/*
+ * The record at an offset into what ring_peek() lent. One that wraps is joined in scratch, which
+ * is aligned to 8; if it is longer than scratch, only its header.size is to be trusted.
+ */
+#define RECORD_SCRATCH (8 * KIB + 256)
+const struct perf_event_header *ring_record(const struct ring *ring, size_t offset, void *scratch);
+
+/*
+ * Overwrite rings, from any thread and without pausing them. Copies the whole records that are
+ * newer than *position, newest first, as far as capacity goes, and leaves out what the kernel
+ * overwrote meanwhile. Moves *position, which starts at 0. Returns the bytes copied.
+ */
+size_t ring_copy_newest(const struct ring *ring, u32 *position, void *copy, size_t capacity);
+void records_reverse(void *records, size_t size);
+
+/* Who a record is about, and when. */
+struct record_origin {
+	u32 pid, tid;
+	u64 time;
+};
+
+/* Visits an overwrite ring, newest first, until visit returns false. The oldest may be torn. */
+void ring_walk_origins(const struct ring *ring,
+		       bool (*visit)(const struct record_origin *origin, void *context),
+		       void *context);
+
+/*
+ * Every event of mrec's samples IDENTIFIER, IP, TID and TIME, so a sample starts like this. Other
+ * records end with TID, TIME, CPU if channel->sample_cpu, and IDENTIFIER.
+ */
+struct sample_start {
+	struct perf_event_header header;
+	u64 id, ip;
+	u32 pid, tid;
+	u64 time;
+};
+
+struct record_origin record_origin(const struct perf_event_header *record, bool sample_cpu);
+
+#define for_each_record(record, bytes, length)                                                     \
+	for (const struct perf_event_header *record = (const void *)(bytes);                       \
+	     (const u8 *)(record) < (const u8 *)(bytes) + (length);                                \
+	     (record) = (const void *)((const u8 *)(record) + (record)->size))

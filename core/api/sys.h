@@ -1,0 +1,46 @@
+/*
+ * System calls and small files. These return a negative errno, without words; they retry after
+ * EINTR, and allocate nothing. Unit tests fail or stall the calls beneath them (tests/unit/seam.h).
+ */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "core/api/base.h"
+
+#define PATH_SIZE 256 /* for paths that mrec builds itself */
+
+struct perf_event_attr;
+
+int sys_open(const char *path, int flags); /* adds O_CLOEXEC; creates with mode 0600 */
+void sys_close(int *fd);                   /* if it is not negative; leaves -1 */
+ssize_t sys_read(int fd, void *buffer, size_t size);
+ssize_t sys_pread(int fd, void *buffer, size_t size, u64 offset); /* short only at the end */
+int sys_write_all(int fd, const void *bytes, size_t size);
+int sys_pwrite_all(int fd, const void *bytes, size_t size, u64 offset);
+int sys_writev_all(int fd, struct iovec *spans, int count, s64 offset); /* -1: a pipe; eats spans */
+int sys_sync(int fd);
+int sys_ioctl(int fd, unsigned long request, unsigned long argument);
+int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
+size_t page_size(void);
+
+/* The first size - 1 bytes of a file, NUL-terminated and without a last newline; or -errno. */
+ssize_t read_file(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);
+int read_number(s64 *value, const char *path_format, ...) PRINTF(2); /* decimal, or 0x hex */
+int write_file(const char *path, const char *text);                  /* one that exists */
+
+/* These stop at the first visit that returns non-zero, and return that. */
+int for_each_line(int (*visit)(char *line, void *context), void *context, const char *path_format,
+		  ...) PRINTF(3); /* a line is cut at 4 KiB */
+int for_each_entry(int (*visit)(const char *name, void *context), void *context,
+		   const char *path_format, ...) PRINTF(3); /* without "." and ".." */
+
+/* Starts a program by its path, with no shell, in a process group of its own. Returns its pid. */
+pid_t spawn_program(const char *const argv[], int stdout_fd); /* stdout_fd -1: /dev/null */
+
+/* Build ids. These give the length, at most BUILD_ID_MAX, or 0 where there is none. */
+size_t build_id_of_elf(int fd, u8 *build_id);
+size_t build_id_of_notes(const char *path, u8 *build_id); /* /sys/kernel/notes, for one */
+
+/* The kernel's architecture as uname spells it, even for a 32-bit mrec on a 64-bit kernel. */
+const char *kernel_machine(void);

@@ -1,0 +1,44 @@
+/* A trigger only asks for a capture; the lifecycle decides. Everything here is on the watcher. */
+#pragma once
+
+#include "core/api/section.h"
+
+#define MAX_TRIGGERS 16 /* in one section */
+
+struct trigger {
+	struct trigger *next;
+	const struct trigger_type *type;
+	struct section *section;
+	const char *text; /* as configured */
+	unsigned line;
+	void *data; /* type->data_size bytes */
+	bool ignores_holdoff;
+	bool is_disarmed; /* trigger_fire() does nothing */
+	unsigned long fired, held_off;
+	u64 busy_ns; /* point the busy_ns of its watches and channels here */
+};
+
+struct trigger_type {
+	const char *name; /* the first word of `trigger =` */
+	const char *example; /* "cpu > 90% for 3s" */
+	size_t data_size;
+	/* Reads what follows the name, and asks for memory and channels. */
+	int (*parse)(struct trigger *trigger, const char *arguments);
+	/* Starts watching. Runs under --check too, so it changes nothing outside the process. */
+	int (*open)(struct trigger *trigger);
+	/* Optional: stops costing CPU for a while, or starts again. */
+	void (*set_armed)(struct trigger *trigger, bool armed);
+};
+
+DECLARE_REGISTRY(trigger_type);
+
+/* The words say what was measured. `time` is on the event clock, or 0 for now; `cpu` may be -1. */
+void trigger_fire(struct trigger *trigger, u64 time, int cpu, const char *format, ...) PRINTF(4);
+
+static inline struct trigger *trigger_of(u64 *busy_ns)
+{
+	return container_of(busy_ns, struct trigger, busy_ns);
+}
+
+/* How mrec's own lines in the kernel log start. They never fire a trigger. */
+#define KMSG_PREFIX "mrec: "

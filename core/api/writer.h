@@ -1,0 +1,90 @@
+/*
+ * The one perf.data writer. It sees only what it is given, never /proc, /sys or a ring. The first
+ * failure sticks in `error`, with words, and makes all later calls do nothing.
+ *
+ * Order: writer_open, writer_events, [features], writer_begin_data, records, writer_end_data,
+ * [features], writer_finish. Features go before the data in a pipe, after it in LAYOUT_ONCE, and in
+ * both places in LAYOUT_COMMITTED, where the later set replaces the earlier.
+ */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "core/api/perfdata.h"
+
+struct event;
+
+enum layout {
+	LAYOUT_ONCE,      /* the ordinary file, valid once finished */
+	LAYOUT_COMMITTED, /* valid at every moment, up to the last writer_commit() */
+	LAYOUT_PIPE,
+};
+
+#define MAX_FEATURES 24
+
+struct feature_table {
+	u32 count;
+	u8 bits[MAX_FEATURES];
+	struct file_section places[MAX_FEATURES];
+};
+
+/* How the writer walks the events: NULL gives the first. */
+struct event_list {
+	struct event *(*next)(const void *owner, const struct event *after);
+	const void *owner;
+};
+
+struct writer {
+	int fd; /* -1, with LAYOUT_PIPE: the stream stays in the buffer, and must fit it */
+	const char *path;
+	enum layout layout;
+	bool durable; /* sync between the steps of a commit, and at the end */
+	/* Optional. Called before the file outgrows `granted`, which it raises, or else fails. */
+	int (*claim)(struct writer *writer, u64 size);
+	u64 granted;
+	int error;
+
+	u8 *buffer;
+	size_t buffered, capacity;
+	u64 offset; /* of the next byte, buffered ones included */
+	struct file_header header;
+
+	/* The writer's own. */
+	struct event_list events;
+	bool sample_cpu;
+	struct feature_table features, committed_features;
+	u64 feature_start, filler, committed_end, id_slots[2];
+	u64 id_sum;
+	u8 feature_bit, id_slot;
+};
+
+/* A pipe's buffer must hold its largest feature. Set durable and claim afterwards. */
+void writer_open(struct writer *writer, int fd, const char *path, enum layout layout, void *buffer,
+		 size_t capacity);
+
+/* Attrs, ids, names, groups and tracepoint formats. The list must last until writer_finish(). */
+void writer_events(struct writer *writer, struct event_list events);
+void writer_begin_data(struct writer *writer);
+void writer_commit(struct writer *writer);
+void writer_end_data(struct writer *writer); /* after it, header.data tells where the records are */
+int writer_finish(struct writer *writer);    /* leaves the descriptor open */
+
+void writer_put(struct writer *writer, const void *bytes, size_t size);
+void writer_put_u32(struct writer *writer, u32 value);
+void writer_put_u64(struct writer *writer, u64 value);
+void writer_put_zeros(struct writer *writer, size_t size);
+void writer_put_string(struct writer *writer, const char *string); /* as features hold them */
+void writer_put_spans(struct writer *writer, const struct iovec spans[2]); /* with no copy */
+void writer_flush(struct writer *writer);
+
+/*
+ * A made-up record of a kernel type. `fixed` starts with a header that has its type and misc;
+ * `name`, if any, follows it, padded. The trailer bears pid, tid and time. Time 0 sorts first.
+ */
+void writer_synthesize(struct writer *writer, const void *fixed, size_t size, const char *name,
+		       u32 pid, u32 tid, u64 time);
+
+/* Whatever is put between these is the feature's body. False: it is there already, or cannot be. */
+bool writer_begin_feature(struct writer *writer, unsigned bit);
+void writer_end_feature(struct writer *writer);
+void writer_string_feature(struct writer *writer, unsigned bit, const char *string);

@@ -1,0 +1,2 @@
+drain-y += text.o error.o sys.o cpus.o parse.o files.o
+obj-y += memory.o counter.o buildid.o spawn.o watcher.o worker.o configured_out.o

@@ -1,0 +1,106 @@
+#include "core/api/error.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "core/api/sys.h"
+#include "core/base/internal.h"
+
+static _Thread_local char words[ERROR_MAX];
+static bool never_wait, is_silent;
+
+void (*notice_listener)(const char *line);
+
+static void set_words(const char *format, va_list arguments, int system_error)
+{
+	char buffer[ERROR_MAX]; /* the arguments may point into the old words */
+	struct text text = text_buffer(buffer, sizeof(buffer));
+
+	text_vprintf(&text, format, arguments);
+	if (system_error)
+		text_printf(&text, ": %s", strerror(-system_error));
+	memcpy(words, buffer, text.length + 1);
+}
+
+int refuse(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	set_words(format, arguments, 0);
+	va_end(arguments);
+	return -EUSAGE;
+}
+
+int fail(int code, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	set_words(format, arguments, 0);
+	va_end(arguments);
+	return code;
+}
+
+int fail_errno(int code, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	set_words(format, arguments, code);
+	va_end(arguments);
+	return code;
+}
+
+const char *error_text(void)
+{
+	return words;
+}
+
+void warn_never_wait(void)
+{
+	never_wait = true;
+}
+
+void warn_silence(bool silent)
+{
+	is_silent = silent;
+}
+
+static void print_line(const char *format, va_list arguments, void (*listener)(const char *line))
+{
+	struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+	char line[ERROR_MAX + 64];
+	struct text text = text_buffer(line, sizeof(line));
+
+	text_printf(&text, "mrec: ");
+	text_vprintf(&text, format, arguments);
+	if (listener)
+		listener(line);
+	line[text.length] = '\n';
+	if (!is_silent && (!never_wait || poll(&output, 1, 0) == 1))
+		sys_write_all(STDERR_FILENO, line, text.length + 1);
+}
+
+void warn(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_line(format, arguments, NULL);
+	va_end(arguments);
+}
+
+void notice(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_line(format, arguments, notice_listener);
+	va_end(arguments);
+}
+
+void counter_add(struct counter *counter, unsigned long amount)
+{
+	__atomic_add_fetch(&counter->value, amount, __ATOMIC_RELAXED);
+}

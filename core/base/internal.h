@@ -1,0 +1,29 @@
+/* What only core may do to the basic services. */
+#pragma once
+
+#include "core/api/cpus.h"
+#include "core/api/watcher.h"
+
+/* memory.c */
+u64 plan_total(void);
+u64 plan_reserved(void);
+u64 plan_interrupt_rate(void);
+void plan_print(struct text *out);
+void *plan_stack(size_t size); /* with a guard page below it */
+int memory_lock(void);
+void memory_seal(void);
+
+/* error.c */
+void warn_never_wait(void);
+void warn_silence(bool silent);
+extern void (*notice_listener)(const char *line);
+
+/* worker.c */
+struct scheduling {
+	int policy, priority;
+	struct cpu_set affinity;
+};
+
+int workers_start(const struct scheduling *scheduling);
+void job_return(struct job *job); /* from any thread: done() will run on the watcher */
+int scheduling_apply(const struct scheduling *scheduling, enum worker_priority priority);

@@ -1,0 +1,82 @@
+# Compiles and links one configuration. Each directory's Makefile has lines like these:
+#
+#   obj-$(CONFIG_X) += file.o      linked when the symbol is on
+#   drain-$(CONFIG_X) += file.o    the same, and proven at link time never to allocate
+#
+# $(here) is that directory, for rules of its own; expand it at once, with := or in a target.
+
+include $(O)/generated/config.mk
+include core/build/toolchain.mk
+
+objects :=
+drain-objects :=
+
+define add-directory
+here := $(1)
+obj-y :=
+drain-y :=
+include $(1)/Makefile
+objects += $$(addprefix $(O)/$(1)/,$$(obj-y) $$(drain-y))
+drain-objects += $$(addprefix $(O)/$(1)/,$$(drain-y))
+endef
+
+makefiles := $(sort $(wildcard core/Makefile core/*/Makefile arch/*/Makefile arch/*/*/Makefile \
+	drivers/*/Makefile))
+$(foreach makefile,$(makefiles),$(eval $(call add-directory,$(makefile:/Makefile=))))
+objects := $(sort $(objects))
+
+warnings := -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 -Wno-format-nonliteral \
+	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wwrite-strings \
+	-Wno-unused-parameter $(if $(WERROR),-Werror)
+cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DMREC_VERSION='"$(VERSION)"' \
+	-I. -I$(O) -include $(O)/generated/config.h
+
+ifeq ($(SANITIZE),)
+cflags := -Os -ffunction-sections -fdata-sections -fno-pie -fno-stack-protector \
+	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-strict-aliasing -g
+cflags-x86_64 := -fcf-protection=none
+cflags-i386 := -fcf-protection=none
+cflags += $(cflags-$(CONFIG_ARCH))
+ldflags := -static -no-pie -Wl,--gc-sections,-z,noseparate-code,-z,norelro,--build-id
+else
+cflags := -O1 -g -fno-omit-frame-pointer -fno-strict-aliasing -fsanitize=$(SANITIZE) \
+	-fno-sanitize-recover=all
+ldflags := -fsanitize=$(SANITIZE) -pthread
+endif
+
+compile = $(CC) $(cppflags) $(libc-cflags) $(warnings) $(cflags) $(CPPFLAGS) $(CFLAGS)
+link = $(CC) $(ldflags) $(LDFLAGS) $(libc-first)
+
+# Objects follow the command line too.
+flags := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(SANITIZE) $(WERROR) $(VERSION)
+ifneq ($(flags),$(file <$(O)/generated/flags))
+$(file >$(O)/generated/flags,$(flags))
+endif
+
+$(O)/%.o: %.c $(O)/generated/flags core/build/program.mk | $(uapi)
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(compile) -MMD -MP -c $< -o $@
+
+$(O)/mrec.debug: $(objects) $(O)/generated/config.mk
+	$(call say,LD,$@)
+	$(Q)$(link) $(objects) $(libc-last) -Wl,-Map=$(O)/mrec.map -o $@
+
+# The drain's objects must link by themselves, against a C library whose allocators are taken away.
+allocators := malloc calloc realloc __libc_malloc __libc_malloc_impl aligned_alloc mmap __mmap \
+	mremap brk sbrk
+$(O)/drain.checked: $(drain-objects)
+	$(call say,CHECK,the drain cannot allocate)
+	$(Q)$(link) -Wl,--no-gc-sections,--defsym=main=0 $^ $(libc-last) \
+		$(addprefix -Xlinker --wrap=,$(allocators)) -o $@
+
+$(O)/mrec: $(O)/mrec.debug $(if $(libc-first),$(if $(drain-objects),$(O)/drain.checked))
+	$(call say,STRIP,$@)
+	$(Q)$(or $(STRIP),$(shell $(CC) -print-prog-name=strip)) -R .comment -o $@ $<
+
+.PHONY: size
+size: $(O)/mrec
+	$(Q)$(PYTHON) core/build/size.py $(O)
+
+include tests/unit/unit.mk
+-include $(objects:.o=.d)

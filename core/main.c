@@ -1,0 +1,31 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/api/error.h"
+#include "core/api/option.h"
+
+/* init may start mrec with no descriptors at all; a capture must never become stderr. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			open("/", O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+	char buffer[4 * KIB];
+	struct text out = text_to_fd(STDOUT_FILENO, buffer, sizeof(buffer));
+	int status;
+
+	fill_standard_descriptors();
+	status = command_run(argc - 1, argv + 1, &out);
+	if (status == -EHELP)
+		status = 0;
+	if (text_flush(&out) && !status)
+		status = fail_errno(out.error, "cannot write to stdout");
+	if (status >= 0)
+		return status;
+	warn("%s", error_text());
+	return status == -EUSAGE ? 2 : 1;
+}

@@ -1,0 +1,30 @@
+# Each tests/unit/test_*.c and tests/fuzz/*.c is a program, linked with all of mrec except main().
+
+library-objects := $(filter-out $(O)/core/main.o,$(objects))
+unit-support := $(O)/tests/unit/unit.o $(O)/tests/unit/seam.o
+unit-programs := $(patsubst %.c,$(O)/%,$(or $(UNITS),$(wildcard tests/unit/test_*.c)))
+fuzz-programs := $(patsubst %.c,$(O)/%,$(or $(FUZZERS),$(wildcard tests/fuzz/*.c)))
+seam-calls := open64 read pread64 write pwrite64 writev pwritev64 fdatasync ioctl syscall
+
+.PHONY: unit-programs fuzz-programs tidy
+unit-programs: $(unit-programs)
+fuzz-programs: $(fuzz-programs)
+
+$(unit-programs): %: %.o $(unit-support) $(library-objects)
+	$(call say,LD,$@)
+	$(Q)$(link) $^ $(addprefix -Xlinker --wrap=,$(seam-calls)) -o $@
+
+$(fuzz-programs): %: %.o $(library-objects)
+	$(call say,LD,$@)
+	$(Q)$(link) -fsanitize=fuzzer $^ -o $@
+
+# An object depends on its headers, so a stamp that depends on the object is never stale.
+tidy-objects := $(objects) $(unit-support) $(addsuffix .o,$(unit-programs) $(fuzz-programs))
+tidy: $(tidy-objects:.o=.tidy)
+.SECONDARY: $(tidy-objects)
+$(O)/%.tidy: %.c $(O)/%.o .clang-tidy
+	$(call say,TIDY,$<)
+	$(Q)clang-tidy --quiet $< -- $(cppflags) 2>$@.log || { cat $@.log; exit 1; }
+	$(Q)touch $@
+
+-include $(wildcard $(O)/tests/*/*.d)
