@@ -39,6 +39,7 @@ int command_run(int argc, char **argv, struct text *out)
 	if (refuse_if_configured_out("command", nearest.typed))
 		return -EUSAGE;
 	if (nearest.best && nearest.distance <= 2)
-		return refuse("there is no command '%s': did you mean '%s'?", argv[0], nearest.best);
+		return refuse("there is no command '%s': did you mean '%s'?", argv[0],
+			      nearest.best);
 	return refuse("there is no command '%s': see mrec --help", argv[0]);
 }

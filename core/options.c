@@ -116,7 +116,8 @@ static int parse_letters(struct parser *parser, const char *letters)
 			error = refuse_by_name(parser, name);
 			return error ? error : refuse("there is no option -%s: see --help", name);
 		}
-		error = apply(parser, match, match->value && letters[1] ? letters + 1 : NULL, "-", name);
+		error = apply(parser, match, match->value && letters[1] ? letters + 1 : NULL, "-",
+			      name);
 		if (error || match->value)
 			return error;
 	}

@@ -42,7 +42,7 @@ lint:
 	$(Q)MYPYPATH=tests $(PYTHON) -m mypy --config-file tests/mypy.ini $(typed-sources)
 	$(Q)shellcheck $(shell-sources)
 	$(Q)$(MAKE) -s $(sanitized) allyesconfig >/dev/null
-	$(Q)$(MAKE) -s -j$(jobs) $(sanitized) tidy
+	$(Q)$(MAKE) -s -k -j$(jobs) $(sanitized) tidy
 
 format:
 	$(Q)clang-format -i $(c-sources)

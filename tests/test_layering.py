@@ -34,12 +34,14 @@ def test_core_tests_no_symbol_of_a_module():
                for symbol in re.findall(r"^(?:menu)?config (\w+)", path.read_text(), re.MULTILINE)}
     assert symbols
     assert [(path.name, symbol) for path in sources("core")
-            for symbol in re.findall(r"\bCONFIG_(\w+)", path.read_text()) if symbol in symbols] == []
+            for symbol in re.findall(r"\bCONFIG_(\w+)", path.read_text())
+            if symbol in symbols] == []
 
 
 def test_modules_include_only_the_api_and_their_own_headers():
     assert [(str(path), name) for tree in MODULE_TREES for path in sources(tree)
-            for name in includes(path) if not name.startswith(("core/api/", home(path) + "/"))] == []
+            for name in includes(path)
+            if not name.startswith(("core/api/", home(path) + "/"))] == []
 
 
 def test_only_names_in_the_api_cross_between_modules():

@@ -10,10 +10,10 @@
 
 /* Why it was taken. */
 struct cause {
-	u64 time;       /* on the event clock */
-	u64 monotonic;  /* the same moment */
-	int cpu;        /* where it happened, or -1 */
-	bool automatic; /* a trigger, not a person */
+	u64 time;           /* on the event clock */
+	u64 monotonic;      /* the same moment */
+	int cpu;            /* where it happened, or -1 */
+	bool automatic;     /* a trigger, not a person */
 	const char *source; /* the trigger as configured; or "console", "ctl", "SIGUSR2", "boot" */
 	char detail[120];   /* the measured value: "NET_RX waited 12.3ms" */
 };
@@ -37,7 +37,8 @@ struct capture {
 
 	int result; /* once it has ended: 0, or a negative code with these words */
 	char error[ERROR_MAX];
-	bool is_deferred; /* failed for now: the directory is not there yet, and it will be retried */
+	bool is_deferred; /* failed for now: the directory is not there yet, and it will be retried
+			   */
 	struct capture *next_open;
 };
 
@@ -75,5 +76,6 @@ void section_checkpoints_wanted(void);
  * LAYOUT_ONCE and takes it as far as the features. capture->name and a cause must be set.
  * Afterwards, on the watcher, capture_announce() tells the modules.
  */
-int capture_save(struct capture *capture, u64 expected_size, void (*write)(struct capture *capture));
+int capture_save(struct capture *capture, u64 expected_size,
+		 void (*write)(struct capture *capture));
 void capture_announce(struct capture *capture);

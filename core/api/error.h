@@ -10,8 +10,8 @@
 #define EUSAGE    4000 /* wrong usage or configuration: exit status 2 */
 #define ERROR_MAX 480
 
-int refuse(const char *format, ...) PRINTF(1);              /* returns -EUSAGE */
-int fail(int code, const char *format, ...) PRINTF(2);      /* returns code, a negative errno */
+int refuse(const char *format, ...) PRINTF(1);               /* returns -EUSAGE */
+int fail(int code, const char *format, ...) PRINTF(2);       /* returns code, a negative errno */
 int fail_errno(int code, const char *format, ...) PRINTF(2); /* the same, adding ": strerror" */
 const char *error_text(void);
 

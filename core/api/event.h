@@ -8,9 +8,16 @@
 
 struct channel;
 
-enum call_graph { CALL_GRAPH_UNSET, CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
+enum call_graph {
+	CALL_GRAPH_UNSET,
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_LBR
+};
 
-/* A term between an event's slashes that core leaves to modules: "@sink", "aux-sample-size=8192". */
+/* A term between an event's slashes that core leaves to modules: "@sink", "aux-sample-size=8192".
+ */
 struct event_term {
 	struct event_term *next;
 	const char *name, *value; /* value is NULL without "=" */
@@ -29,12 +36,13 @@ struct event {
 	const char *name; /* as typed, and as perf shows it */
 	unsigned line;    /* in mrec.conf, or 0 */
 	struct perf_event_attr attr;
-	struct event *leader; /* of its group, which is contiguous; itself when alone */
-	const struct pmu *pmu;               /* if named, or chosen by a back end: limits the CPUs */
+	struct event *leader;  /* of its group, which is contiguous; itself when alone */
+	const struct pmu *pmu; /* if named, or chosen by a back end: limits the CPUs */
 	const struct tracepoint *tracepoint; /* or NULL */
 	const char *filter;
 	struct event_term *terms;
-	u64 typed_bits[3]; /* of config, config1 and config2: back ends put defaults in the others */
+	u64 typed_bits[3]; /* of config, config1 and config2: back ends put defaults in the others
+			    */
 
 	enum call_graph call_graph; /* from its own term, else the section's */
 	u32 stack_size;             /* for dwarf; 0: the default */

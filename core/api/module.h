@@ -25,16 +25,17 @@ struct module {
 
 	/* Channels are open. Runs under --check too, so it changes nothing outside the process. */
 	int (*open)(void);
-	int (*start)(void); /* not under --check; the last chance to allocate */
+	int (*start)(void);  /* not under --check; the last chance to allocate */
 	void (*armed)(void); /* watcher: sealed and enabled */
 
 	/* Flight, on the watcher. The copy that freeze() fills is not in use. */
-	void (*pause)(struct section *section); /* this moment is the capture's end */
+	void (*pause)(struct section *section);  /* this moment is the capture's end */
 	void (*freeze)(struct capture *capture); /* may come later, if the saver was busy */
 	void (*resume)(struct section *section);
 	u64 (*frozen_bytes)(struct capture *capture); /* saver: about how much it will write */
 
-	/* Saver: before an automatic or manual capture is written. May refuse, or lower size_limit. */
+	/* Saver: before an automatic or manual capture is written. May refuse, or lower size_limit.
+	 */
 	int (*admit)(struct capture *capture, u64 expected_size);
 
 	/* Writing, on the saver or the streamer. Failures stick in capture->writer. */
@@ -43,7 +44,7 @@ struct module {
 	void (*stream_snapshot)(struct capture *capture); /* SIGUSR2, with takes_snapshots */
 	/* Features. A stream file gets two calls: at its start, and with is_final. */
 	void (*describe)(struct capture *capture);
-	void (*written)(struct capture *capture); /* it is closed; see capture->result */
+	void (*written)(struct capture *capture);           /* it is closed; see capture->result */
 	u64 (*checkpoint_version)(struct section *section); /* changes with its begin_records() */
 
 	/* Watcher. */

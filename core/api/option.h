@@ -8,7 +8,8 @@ enum {
 	OPTION_SECTION = 1 << 1, /* a key of a section */
 	OPTION_GLOBAL = 1 << 2,  /* a key before the first section; its context is NULL */
 	OPTION_REPEATS = 1 << 3, /* mrec.conf may give it twice */
-	OPTION_VALUE_OPTIONAL = 1 << 4, /* only as --name=VALUE or -xVALUE; else the value is NULL */
+	OPTION_VALUE_OPTIONAL =
+		1 << 4, /* only as --name=VALUE or -xVALUE; else the value is NULL */
 };
 
 struct option {
@@ -40,8 +41,8 @@ struct option_table {
 	const char *usage; /* "kwork [OPTIONS] record|report|latency" */
 	const struct option *options;
 	size_t count;
-	u8 only;              /* if not 0, just the options with this flag */
-	bool stop_at_operand; /* what follows the first operand is not parsed */
+	u8 only;                          /* if not 0, just the options with this flag */
+	bool stop_at_operand;             /* what follows the first operand is not parsed */
 	int (*unknown)(const char *name); /* optional: may refuse a name in better words */
 };
 
@@ -49,7 +50,8 @@ struct option_table {
 
 /*
  * Parses as perf does: -ab, -c1, -c 1, --count=1, --count 1, any unique prefix, "--", and -h.
- * Moves the operands to argv[1...], ends them with NULL and returns their number, or a negative code.
+ * Moves the operands to argv[1...], ends them with NULL and returns their number, or a negative
+ * code.
  */
 int options_parse(const struct option_table *table, void *context, int argc, char **argv,
 		  struct text *out);

@@ -17,8 +17,15 @@ enum {
 
 #define PERF_PMU_TYPE_SHIFT 32 /* a hardware or cache config may name its PMU up here */
 
-enum { PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS };
-enum { PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_DUMMY = 9 };
+enum {
+	PERF_COUNT_HW_CPU_CYCLES,
+	PERF_COUNT_HW_INSTRUCTIONS
+};
+enum {
+	PERF_COUNT_SW_CPU_CLOCK,
+	PERF_COUNT_SW_TASK_CLOCK,
+	PERF_COUNT_SW_DUMMY = 9
+};
 
 #define PERF_SAMPLE_IP             (1ULL << 0)
 #define PERF_SAMPLE_TID            (1ULL << 1)

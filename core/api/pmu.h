@@ -10,8 +10,8 @@ struct pmu {
 	struct pmu *next;
 	const char *name;
 	u32 type;
-	bool is_core;        /* it counts a CPU's own events: it has a `cpus` file, or is named cpu */
-	bool has_cpus;       /* it has a `cpus` or `cpumask` file */
+	bool is_core;  /* it counts a CPU's own events: it has a `cpus` file, or is named cpu */
+	bool has_cpus; /* it has a `cpus` or `cpumask` file */
 	struct cpu_set cpus; /* from that file */
 };
 

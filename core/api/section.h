@@ -10,7 +10,10 @@
 
 struct trigger;
 
-enum section_mode { MODE_FLIGHT, MODE_STREAM };
+enum section_mode {
+	MODE_FLIGHT,
+	MODE_STREAM
+};
 
 struct section {
 	struct section *next;
@@ -31,12 +34,13 @@ struct section {
 	bool sample_cpu, switch_events, no_inherit;
 	bool cpus_typed, all_cpus;
 	u64 delay;
-	u64 before, after, holdoff; /* flight; `mrec record --overwrite` has a `before` of 0: no end */
-	u64 duration;               /* stream */
+	u64 before, after,
+		holdoff; /* flight; `mrec record --overwrite` has a `before` of 0: no end */
+	u64 duration;    /* stream */
 	bool start_at_boot;
 
 	/* Set by modules while planning. */
-	bool takes_snapshots; /* SIGUSR2 calls stream_snapshot() for this stream */
+	bool takes_snapshots;     /* SIGUSR2 calls stream_snapshot() for this stream */
 	bool output_is_directory; /* `mrec record` writes OUTPUT/data, as perf does for --kcore */
 
 	/* For `status`. */

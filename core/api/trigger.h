@@ -19,7 +19,7 @@ struct trigger {
 };
 
 struct trigger_type {
-	const char *name; /* the first word of `trigger =` */
+	const char *name;    /* the first word of `trigger =` */
 	const char *example; /* "cpu > 90% for 3s" */
 	size_t data_size;
 	/* Reads what follows the name, and asks for memory and channels. */

@@ -28,8 +28,8 @@ struct verb {
 	int (*run)(struct request *request); /* 0, or a negative code with words */
 	u32 scratch_size;                    /* for a job; all jobs share the largest */
 	u8 min_arguments, max_arguments;     /* MAX_VERB_WORDS: any text */
-	bool is_job;                         /* runs on a worker, so it may touch storage and wait */
-	bool allowed_by_default;             /* on the console, without `allow` */
+	bool is_job;             /* runs on a worker, so it may touch storage and wait */
+	bool allowed_by_default; /* on the console, without `allow` */
 };
 
 DECLARE_REGISTRY(verb);

@@ -60,9 +60,9 @@ size_t build_id_of_elf(int fd, u8 *build_id)
 		if (sys_pread(fd, &segment, entry, table + i * entry) != entry)
 			break;
 		if (segment.wide.p_type == PT_NOTE)
-			size = find_in_notes(fd, wide ? segment.wide.p_offset : segment.narrow.p_offset,
-					     wide ? segment.wide.p_filesz : segment.narrow.p_filesz,
-					     build_id);
+			size = find_in_notes(
+				fd, wide ? segment.wide.p_offset : segment.narrow.p_offset,
+				wide ? segment.wide.p_filesz : segment.narrow.p_filesz, build_id);
 	}
 	return size;
 }

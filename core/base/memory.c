@@ -8,7 +8,12 @@
 
 #define ARENA_CHUNK (32 * KIB)
 
-enum use { USE_LOCKED, USE_RESERVED, USE_STACK, USE_KERNEL };
+enum use {
+	USE_LOCKED,
+	USE_RESERVED,
+	USE_STACK,
+	USE_KERNEL
+};
 
 struct block {
 	struct block *next;
@@ -32,7 +37,8 @@ static void *map_memory(const char *purpose, size_t size)
 
 	errno = EPERM;
 	if (!is_sealed)
-		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			      0);
 	if (memory != MAP_FAILED)
 		return memory;
 	fail_errno(-errno, "cannot get %s for %s", SIZE_TEXT(size), purpose);
@@ -154,7 +160,8 @@ u64 plan_reserved(void)
 
 void plan_print(struct text *out)
 {
-	text_printf(out, "  %10s  program and bookkeeping\n", SIZE_TEXT(program_size() + arena_total));
+	text_printf(out, "  %10s  program and bookkeeping\n",
+		    SIZE_TEXT(program_size() + arena_total));
 	for (const struct block *block = blocks; block; block = block->next) {
 		const struct block *first = NULL;
 		u64 size = 0;

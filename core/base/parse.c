@@ -107,8 +107,8 @@ static bool scan_amount(const char **cursor, struct amount *amount)
 
 static bool scale_amount(const struct amount *amount, u64 unit, u64 *value)
 {
-	u64 fraction = unit / MILLION * amount->millionths +
-		       unit % MILLION * amount->millionths / MILLION;
+	u64 fraction =
+		unit / MILLION * amount->millionths + unit % MILLION * amount->millionths / MILLION;
 
 	return !__builtin_mul_overflow(amount->whole, unit, value) &&
 	       !__builtin_add_overflow(*value, fraction, value) && (s64)*value >= 0;
@@ -151,7 +151,8 @@ int parse_size(const char *text, u64 *bytes)
 
 int scan_duration(const char **cursor, u64 *ns)
 {
-	static const u64 units[] = {1, NS_PER_US, NS_PER_MS, NS_PER_S, 60 * NS_PER_S, 3600 * NS_PER_S};
+	static const u64 units[] = {1,        NS_PER_US,     NS_PER_MS,
+				    NS_PER_S, 60 * NS_PER_S, 3600 * NS_PER_S};
 	const char *at = *cursor;
 	struct amount amount;
 
@@ -171,8 +172,9 @@ int scan_duration(const char **cursor, u64 *ns)
 			return 0;
 		}
 	}
-	return refuse("'%s' is not a time: give a number and its unit, like 500us, 20ms, 1.5s or 2min",
-		      skip_blanks(*cursor));
+	return refuse(
+		"'%s' is not a time: give a number and its unit, like 500us, 20ms, 1.5s or 2min",
+		skip_blanks(*cursor));
 }
 
 static int refuse_rest(const char *text, const char *rest)

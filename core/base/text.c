@@ -182,8 +182,8 @@ static void write_formatted(struct text *text, const char *format, va_list given
 		if (kind == 's') {
 			const char *string = va_arg(arguments, const char *);
 
-			write_field(text, &conversion, string, strnlen(string, conversion.precision),
-				    raw);
+			write_field(text, &conversion, string,
+				    strnlen(string, conversion.precision), raw);
 		} else if (kind == 'c' || kind == '%') {
 			char character = kind == 'c' ? (char)va_arg(arguments, int) : '%';
 
@@ -296,7 +296,8 @@ struct date date_from_unix(u64 seconds)
 
 	for (;;) {
 		bool leap = date.year % 4 == 0 && (date.year % 100 || date.year % 400 == 0);
-		u32 length = date.month == 2 ? 28U + leap : 30 + ((date.month + date.month / 8) & 1);
+		u32 length =
+			date.month == 2 ? 28U + leap : 30 + ((date.month + date.month / 8) & 1);
 
 		if (days < length)
 			break;

@@ -63,7 +63,8 @@ def samples(path: Path, *arguments: str, judge: str = PERF_6_1, cpu: bool = Fals
 def record_counts(path: Path, judge: str = PERF_6_1) -> Counter[str]:
     """How many records of each type the file has: {"SAMPLE": 120, "MMAP2": 4, ...}."""
     totals = re.split(r"\n\S+ stats:", perf("report", path, "--stats", judge=judge).strip())[0]
-    return Counter({kind: int(count) for kind, count in re.findall(r"(\w+) events: +(\d+)", totals)})
+    counts = re.findall(r"(\w+) events: +(\d+)", totals)
+    return Counter({kind: int(count) for kind, count in counts})
 
 
 def attrs(path: Path, judge: str = PERF_6_1) -> dict[str, dict[str, str]]:

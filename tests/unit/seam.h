@@ -3,7 +3,14 @@
 
 #include "core/api/perf_abi.h"
 
-enum seam_call { SEAM_OPEN, SEAM_READ, SEAM_WRITE, SEAM_SYNC, SEAM_IOCTL, SEAM_CALLS };
+enum seam_call {
+	SEAM_OPEN,
+	SEAM_READ,
+	SEAM_WRITE,
+	SEAM_SYNC,
+	SEAM_IOCTL,
+	SEAM_CALLS
+};
 
 struct seam {
 	struct {

@@ -20,8 +20,9 @@ void unit_check_equal(const char *file, int line, const char *what, s64 actual, 
 void unit_check_text(const char *file, int line, const char *actual, const char *expected,
 		     bool whole);
 
-#define CHECK(condition)          ((condition) ? (void)0 : unit_fail(__FILE__, __LINE__, "%s", #condition))
-#define CHECK_EQ(actual, wanted)  unit_check_equal(__FILE__, __LINE__, #actual, (s64)(actual), (s64)(wanted))
+#define CHECK(condition) ((condition) ? (void)0 : unit_fail(__FILE__, __LINE__, "%s", #condition))
+#define CHECK_EQ(actual, wanted)                                                                   \
+	unit_check_equal(__FILE__, __LINE__, #actual, (s64)(actual), (s64)(wanted))
 #define CHECK_STR(actual, wanted) unit_check_text(__FILE__, __LINE__, actual, wanted, true)
 #define CHECK_HAS(actual, part)   unit_check_text(__FILE__, __LINE__, actual, part, false)
 
