@@ -8,7 +8,8 @@ sources = $(shell find core arch drivers tests configs .ci -type f \( $(1) \) | 
 c-sources = $(call sources,-name '*.[ch]')
 python-sources = $(call sources,-name '*.py')
 typed-sources = $(call sources,-name '*.py' ! -name 'test_*' ! -name conftest.py)
-shell-sources = $(shell grep -rlE '^\#! ?/.*\b(ba)?sh\b' core arch drivers tests configs .ci)
+shell-sources = $(sort $(call sources,-name '*.sh') \
+	$(shell grep -rlE '^\#! ?/.*\b(ba)?sh\b' core arch drivers tests configs .ci))
 sanitized := O=$(CURDIR)/build/sanitized SANITIZE=address,undefined COMPILE_TEST=y WERROR=1
 
 test:
@@ -40,7 +41,7 @@ lint:
 	$(Q)clang-format --dry-run --Werror $(c-sources)
 	$(Q)$(PYTHON) -m flake8 $(python-sources)
 	$(Q)MYPYPATH=tests $(PYTHON) -m mypy --config-file tests/mypy.ini $(typed-sources)
-	$(Q)shellcheck $(shell-sources)
+	$(Q)shellcheck -x $(shell-sources)
 	$(Q)$(MAKE) -s $(sanitized) allyesconfig >/dev/null
 	$(Q)$(MAKE) -s -k -j$(jobs) $(sanitized) tidy
 

@@ -68,7 +68,7 @@ u64 flight_horizon(const struct section *section);
 int section_checkpoint(struct capture *capture);
 u64 section_checkpoint_version(struct section *section);
 
-/* Ask for it while planning: it costs another copy of the side-band table. */
+/* Before prepare(): side band is then read as it comes, not when its ring is half full. */
 void section_checkpoints_wanted(void);
 
 /*
