@@ -1,0 +1,138 @@
+/*
+ * The one perf.data reader, in three layers: a cursor over a file's bytes, a decoder of records,
+ * and a replay in order of time, of a file or of live rings. It allocates nothing, and trusts
+ * nothing in a file. Select READER in Kconfig.
+ */
+#pragma once
+
+#include "core/api/channel.h"
+#include "core/api/perfdata.h"
+
+/* A job's scratch space, which must start zeroed and aligned to 8. */
+struct pool {
+	u8 *next;
+	size_t left;
+};
+
+void *pool_alloc(struct pool *pool, size_t size); /* NULL when it is used up, without words */
+char *pool_strdup(struct pool *pool, const char *string);
+struct pool pool_split(struct pool *pool, size_t size); /* or as much as is left */
+
+/* The cursor. */
+
+#define CURSOR_WINDOW (64 * KIB) /* holds the longest record */
+
+struct window {
+	u8 *bytes; /* aligned to 8 */
+	u32 capacity, length;
+	u64 offset;
+};
+
+struct cursor {
+	int fd;
+	u64 size;                 /* of the file */
+	struct file_section data; /* where its records are */
+	struct window window;
+	u64 offset;      /* of the next piece */
+	u64 payload_end; /* of what follows the last record: hardware trace or tracing data */
+	bool is_cut;     /* the records ended early, or in damage */
+};
+
+struct piece {
+	u64 offset, size;
+	const struct perf_event_header *record; /* until the next call; NULL: bytes not parsed */
+};
+
+/* Gives 1 and a piece, 0 at the end, or -errno. The pieces cover every byte of the file. */
+int cursor_next(struct cursor *cursor, struct piece *piece);
+void cursor_rewind(struct cursor *cursor);
+
+/* The decoder. */
+
+/* Any record of the kernel's types. Pointers last as long as the record. */
+struct sample {
+	const struct perf_event_header *record;
+	const struct event *event;
+	u64 time;     /* 0 if not recorded */
+	u32 pid, tid; /* -1 if not recorded */
+	int cpu;      /* likewise */
+	/* Only for PERF_RECORD_SAMPLE. */
+	u64 ip, period;
+	const u64 *callchain; /* innermost first, with PERF_CONTEXT_ markers */
+	u32 depth;
+	u32 raw_size;
+	const void *raw; /* see trace_field_number() */
+};
+
+/* False if the record is too short for what the event's attr promises. */
+bool sample_decode(const struct event *event, const struct perf_event_header *record,
+		   struct sample *sample);
+
+/* MMAP, MMAP2 and entries of HEADER_BUILD_ID, which have no addresses. */
+struct mapping {
+	u32 pid; /* -1: the kernel or a module */
+	u64 start, length, pgoff;
+	const char *path;
+	const u8 *build_id;
+	u8 build_id_size; /* 0: not recorded here */
+};
+
+bool mapping_decode(const struct perf_event_header *record, struct mapping *mapping);
+
+/* The string at this offset of a record; NULL unless it ends within the record. */
+const char *record_string(const struct perf_event_header *record, size_t offset);
+
+/* A file. */
+
+#define READER_MEMORY (132 * KIB) /* and for each event 400 bytes, its ids and its format */
+
+struct reader {
+	char path[2 * 256]; /* of the file, which for a directory is DIRECTORY/data */
+	struct cursor cursor;
+	bool is_pipe;
+	/* Of each, only next, name, attr and tracepoint are set. A cut file has no formats. */
+	struct event *events;
+
+	/* As of the last replay. */
+	u64 lost;        /* records that the kernel dropped */
+	u64 throttles;   /* times that it held sampling back */
+	u64 undecodable; /* records left out: damaged, or of no known event */
+	u64 late;        /* records given out of order, as in `perf record --overwrite` files */
+
+	/* The reader's own. */
+	struct file_section features[34];
+	struct id_entry **ids;
+	struct replay *replay;
+};
+
+/* Fails with words that name the cure. After a success, close it. */
+int reader_open(struct reader *reader, const char *path, struct pool *pool);
+int reader_open_fd(struct reader *reader, int fd, struct pool *pool); /* takes the descriptor */
+void reader_close(struct reader *reader);
+
+/* These may be called during a replay. The visits stop at a non-zero result, and return it. */
+bool reader_has_feature(const struct reader *reader, unsigned bit);
+char *reader_string(const struct reader *reader, unsigned bit, char *buffer,
+		    size_t size); /* or "" */
+int reader_for_each_line(const struct reader *reader, unsigned bit,
+			 int (*visit)(char *line, void *context), void *context);
+
+/* Every mapping and every entry of HEADER_BUILD_ID, the latter first. Not during a replay. */
+int reader_for_each_mapping(struct reader *reader,
+			    int (*visit)(const struct mapping *mapping, void *context),
+			    void *context);
+
+/* The replay. It gives every record of the kernel's types: look at sample->record->type. */
+
+typedef int sample_visitor(const struct sample *sample, void *context); /* non-zero stops it */
+
+/* The whole file, as often as wanted. Gives 0, the visitor's result, or a failure with words. */
+int reader_replay(struct reader *reader, sample_visitor *visit, void *context);
+
+/*
+ * Consumes what a channel's forward rings hold now, as its on_readable() should. A record never
+ * comes before one that caused it on another CPU. Adds LOST records to ring->lost, and gives
+ * samples their ring's CPU. The scratch space is aligned to 8.
+ */
+#define CHANNEL_REPLAY_SCRATCH(nr_rings) (RECORD_SCRATCH + 24 * (size_t)(nr_rings))
+int channel_replay(struct channel *channel, void *scratch, sample_visitor *visit, void *context);

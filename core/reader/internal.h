@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/api/reader.h"
+
+/* cursor.c. *record is NULL unless a whole record lies between offset and end. */
+int window_record(struct window *window, int fd, u64 offset, u64 end,
+		  const struct perf_event_header **record);
+u64 record_payload(const struct perf_event_header *record); /* bytes beyond header.size */
+
+/* decode.c. 0 where the records bear no id. */
+u64 record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
+
+/* features.c: takes values from a part of the file. Past its end they are zero. */
+struct extract {
+	int fd;
+	u64 at, end;
+	bool failed;
+};
+
+struct extract extract_section(const struct reader *reader, struct file_section section);
+struct extract extract_feature(const struct reader *reader, unsigned bit);
+struct extract extract_part(struct extract *from, u64 size);
+bool extract_bytes(struct extract *from, void *bytes, size_t size);
+u32 extract_u32(struct extract *from);
+u64 extract_u64(struct extract *from);
+char *extract_text(struct extract from, char *buffer, size_t size); /* as much as fits */
+void feature_found(struct reader *reader, u64 bit, struct file_section place);
+
+/* events.c. These fail only with -ENOMEM, and without words. */
+#define ID_BUCKETS 512
+int events_add(struct reader *reader, struct extract attr, struct extract ids, struct pool *pool);
+int events_describe(struct reader *reader, struct pool *pool);
+struct event *events_find(const struct reader *reader, u64 id);
+
+/* merge.c: a heap of runs, each a sequence of records that is in order by itself. */
+struct run {
+	u64 time;     /* of its next record */
+	u64 position; /* of that record in a file; or a ring's index. Decides between equal times */
+	u64 end;      /* in a file; or how many more bytes the ring must give */
+};
+
+struct merge {
+	struct run *runs; /* the first is the earliest */
+	u32 count;
+};
+
+void merge_add(struct merge *merge, struct run run);
+void merge_advance(struct merge *merge, bool has_ended); /* after a change to the first run */
+
+/* replay.c */
+struct replay *replay_new(struct pool *pool);
+int refuse_compressed(const struct reader *reader);
