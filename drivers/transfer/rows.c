@@ -4,6 +4,10 @@
 #define CONTEXT_FLOOR ((u64)-4095) /* frames from here up mark kernel, user or guest */
 #define TICKS_LIMIT   64
 
+/* In place of a number of periods */
+#define TICKS_NONE    0U         /* the time follows the last row's */
+#define TICKS_SHIFTED UINT32_MAX /* one period after the last tick, which left the beat */
+
 enum column {
 	COLUMN_SHAPE,
 	COLUMN_ID,
@@ -12,6 +16,7 @@ enum column {
 	COLUMN_FRAME,
 	COLUMN_PAGE,
 	COLUMN_TIME,
+	COLUMN_JITTER, /* and the next */
 };
 
 /* What a value may depend on: `near` is the sharper clue, `far` the one more often seen. */
@@ -132,39 +137,51 @@ static u32 distance(u64 difference)
 	return size > INT32_MAX ? INT32_MAX : (u32)size;
 }
 
-/* How many periods have passed, or 0 where the last row's time is the better start. */
+static u64 time_due(const struct rows *rows, const struct beat *beat, u32 ticks)
+{
+	if (ticks == TICKS_NONE)
+		return rows->last_time;
+	if (ticks == TICKS_SHIFTED)
+		return beat->last + beat->period;
+	return beat->phase + (u64)ticks * beat->period;
+}
+
+/* How many periods have passed, unless one of the other two starts is better. */
 static u32 choose_ticks(const struct rows *rows, const struct beat *beat, u64 time)
 {
 	u32 ticks, off;
 
 	if (!beat->period)
-		return 0;
+		return TICKS_NONE;
 	ticks = (distance(time - beat->phase) + beat->period / 2) / beat->period;
-	off = distance(time - beat->phase - (u64)ticks * beat->period);
-	if (ticks >= TICKS_LIMIT || off >= distance(time - rows->last_time) / (2 * ticks + 1))
-		return 0;
+	off = distance(time - time_due(rows, beat, ticks));
+	if (off / 8 > beat->spread &&
+	    distance(time - time_due(rows, beat, TICKS_SHIFTED)) < off / 8)
+		return TICKS_SHIFTED;
+	if (ticks >= TICKS_LIMIT || off >= distance(time - rows->last_time) / (8 * ticks + 1))
+		return TICKS_NONE;
 	return ticks;
 }
 
 /* A timer keeps its beat however late one tick is handled, so an outlier moves it little. */
-static void follow_beat(struct beat *beat, u32 ticks, u64 time)
+static void follow_beat(struct beat *beat, u32 ticks, u64 due, u64 time)
 {
-	u64 due = beat->phase + (u64)ticks * beat->period;
-	u32 off = distance(time - due), limit = 2 * beat->spread + 16;
-	bool missed = !ticks || off > beat->period / 8;
+	u32 off = distance(time - due), gap = distance(time - beat->last);
+	bool missed = ticks == TICKS_NONE || off > beat->period / 8;
 	s32 pull;
 
-	beat->misses = beat->misses << 1 | (missed || ticks > 1);
-	if ((beat->misses & 7) == 7 || !beat->period) {
-		beat->period = distance(time - beat->phase);
-		beat->spread = beat->period >> 8;
+	beat->misses = beat->misses << 1 | (missed || ticks != 1);
+	/* A task that is often preempted misses many ticks, but never twice by the same time. */
+	if ((beat->misses & 3) == 3 && distance((u64)gap - beat->gap) < gap / 64) {
+		beat->period = gap;
+		beat->spread = gap >> 8;
 		missed = true;
 	}
-	if (missed) {
-		beat->phase = time;
+	beat->gap = gap;
+	beat->last = beat->phase = time;
+	if (missed)
 		return;
-	}
-	off = off < limit ? off : limit;
+	off = MIN(off, 2 * beat->spread + 16);
 	pull = time < due ? -(s32)off : (s32)off;
 	beat->phase = due + (u64)(pull / 2);
 	beat->period += (u32)(pull / 32);
@@ -180,18 +197,19 @@ static u64 code_time(struct rows *rows, u32 type, u64 time)
 
 	ticks = mix_number(&rows->mixer, ASK_TICKS, &contexts, choose_ticks(rows, beat, time) - 1);
 	ticks++;
-	due = ticks ? beat->phase + (u64)ticks * beat->period : rows->last_time;
+	due = time_due(rows, beat, ticks);
 	late = time - due;
-	if (ticks)
-		contexts = clues(COLUMN_TIME, bit_length(beat->spread), rows->last_leaf);
-	else
+	if (ticks == TICKS_NONE)
 		contexts = clues(kind, rows->last_source, rows->last_leaf);
+	else
+		contexts = clues(COLUMN_JITTER + (ticks == 1), bit_length(beat->spread),
+				 rows->last_leaf);
 	low = mix_number(&rows->mixer, ASK_JITTER, &contexts, (u32)late);
-	if (!ticks)
+	if (ticks == TICKS_NONE)
 		high = mix_number(&rows->mixer, ASK_HIGH_HALF, &contexts,
 				  (u32)((late + 0x80000000U) >> 32));
 	time = due + (u64)(s32)low + ((u64)high << 32);
-	follow_beat(beat, ticks, time);
+	follow_beat(beat, ticks, due, time);
 	rows->last_time = time;
 	return time;
 }

@@ -32,7 +32,9 @@ struct row {
 
 /* Follows the beat of one periodic event on one CPU. */
 struct beat {
-	u64 phase;
+	u64 phase; /* when the last tick was due */
+	u64 last;  /* when it came */
+	u32 gap;   /* between the last two */
 	u32 period;
 	u32 spread; /* the usual distance from the beat */
 	u32 misses; /* one bit for each recent time that was off the beat */

@@ -23,3 +23,5 @@ struct sender {
  * `sender` must be zeroed. Fails with words.
  */
 int send_file(struct sender *sender, const char *path, const char *wanted, struct text *out);
+
+_Static_assert(sizeof(struct sender) <= 448 * KIB, "with code and stack, it must fit in 512 KiB");
