@@ -52,7 +52,8 @@ struct channel {
 
 	struct ring *rings;
 	u32 nr_rings;
-	bool is_open, is_enabled;
+	int poll_fd; /* the streamer's epoll, for a stream's channel */
+	bool is_open, is_enabled, is_being_read;
 };
 
 extern struct channel *channels;

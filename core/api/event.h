@@ -28,6 +28,7 @@ struct event_id {
 	u64 id;
 	s32 cpu, tid; /* -1: any */
 	u32 ring;
+	u32 closed; /* 0 while its descriptor is open; else higher for one that closed later */
 };
 
 struct event {
@@ -60,6 +61,10 @@ struct event {
 	struct event_id *ids;
 	u32 nr_ids, max_ids; /* of every descriptor it has had: their samples may still be about */
 	u64 lost;            /* as last read from the kernel */
+
+	/* Core's own. */
+	u64 lost_when_closed, lost_in_files;
+	u32 ids_in_file;
 };
 
 /* Parses perf's event syntax, and appends to the channel. Returns the first new event in *first. */

@@ -21,6 +21,8 @@ struct ring {
 	u64 lost;           /* the sum of its LOST records so far */
 	u8 *frozen;         /* a flight section's copy: whole records, oldest first while saving */
 	u32 frozen_size;
+	bool was_full;        /* when it was last drained */
+	bool loss_is_in_file; /* a LOST record that comes next belongs to the last capture */
 };
 
 /* Forward rings lend what is unread as two spans, of which the second may be empty. */

@@ -46,6 +46,7 @@ struct section {
 	/* For `status`. */
 	unsigned long captures, failures;
 
+	struct timer delay_timer;
 	struct section_data *module_data;
 	struct flight *flight;
 	struct stream *stream;
@@ -66,6 +67,8 @@ struct recorder {
 	int policy, priority;    /* SCHED_*, and its priority or nice value */
 	struct cpu_set affinity; /* empty: any CPU */
 	u64 armed_at;            /* monotonic */
+	u64 planned_memory;      /* while armed */
+	unsigned line; /* of mrec.conf, being read or planned: a failure names it. Hooks may set it. */
 	struct section *sections;
 };
 

@@ -14,6 +14,7 @@ struct stored_capture {
 	bool is_open; /* a stream is writing it */
 };
 
+char *storage_path(char path[PATH_SIZE], unsigned number, const char *section); /* any thread */
 int storage_find(const char *number_or_last, struct stored_capture *found); /* fails with words */
 
 /* The capture with the lowest number above `after`; gives 0 at the end, 1 if there is one. */

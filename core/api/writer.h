@@ -43,6 +43,7 @@ struct writer {
 	int (*claim)(struct writer *writer, u64 size);
 	u64 granted;
 	int error;
+	u32 waiting_since, longest_wait; /* for storage, in milliseconds; 0: not waiting */
 
 	u8 *buffer;
 	size_t buffered, capacity;
@@ -56,6 +57,7 @@ struct writer {
 	u64 feature_start, filler, committed_end, id_slots[2];
 	u64 id_sum;
 	u8 feature_bit, id_slot;
+	bool holds_feature; /* a pipe's buffer does, and cannot be flushed until its size is known */
 };
 
 /* A pipe's buffer must hold its largest feature. Set durable and claim afterwards. */

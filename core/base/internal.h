@@ -18,6 +18,9 @@ void warn_never_wait(void);
 void warn_silence(bool silent);
 extern void (*notice_listener)(const char *line);
 
+/* watcher.c */
+int watch_also(struct watch *watch, int fd, u32 events); /* until that descriptor is closed */
+
 /* worker.c */
 struct scheduling {
 	int policy, priority;

@@ -6,6 +6,7 @@
 #include "core/api/clock.h"
 #include "core/api/error.h"
 #include "core/api/sys.h"
+#include "core/base/internal.h"
 
 static int poll_fd = -1;
 static struct timer *timers; /* soonest first */
@@ -13,14 +14,19 @@ static struct watch signal_watch;
 static void (*signal_handler)(int signal);
 static bool is_stopped;
 
-int watch_set(struct watch *watch, u32 events)
+int watch_also(struct watch *watch, int fd, u32 events)
 {
 	struct epoll_event event = {.events = events, .data.ptr = watch};
 
-	if (epoll_ctl(poll_fd, EPOLL_CTL_ADD, watch->fd, &event) &&
-	    (errno != EEXIST || epoll_ctl(poll_fd, EPOLL_CTL_MOD, watch->fd, &event)))
+	if (epoll_ctl(poll_fd, EPOLL_CTL_ADD, fd, &event) &&
+	    (errno != EEXIST || epoll_ctl(poll_fd, EPOLL_CTL_MOD, fd, &event)))
 		return fail_errno(-errno, "cannot watch a descriptor");
 	return 0;
+}
+
+int watch_set(struct watch *watch, u32 events)
+{
+	return watch_also(watch, watch->fd, events);
 }
 
 void watch_remove(struct watch *watch)

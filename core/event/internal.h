@@ -1,0 +1,30 @@
+/* What only core may do to events. */
+#pragma once
+
+#include "core/api/section.h"
+
+#define MAX_EVENT_TEXT 512 /* one event, with its terms */
+
+/* names.c */
+bool builtin_event_find(const char *name, u32 *type, u64 *config);
+const char *builtin_event_nearest(const char *name); /* or NULL */
+
+/* tracefs.c: both names may be globs. */
+int tracepoints_add(struct channel *channel, const char *system, const char *name);
+
+/* terms.c */
+int event_apply_terms(struct event *event, const char *terms);
+/* Gives -ENOENT if the PMU has no such event. Without an event, it only looks. */
+int event_apply_alias(struct event *event, const struct pmu *pmu, const char *name);
+int call_graph_parse(const char *text, enum call_graph *mode, u32 *stack_size, u16 *max_stack);
+
+/* attr.c */
+void attrs_apply_section(struct section *section);
+int attrs_settle_section(struct section *section); /* after the modules have had their say */
+void attrs_apply_channel(struct channel *channel);
+u64 event_rate(const struct event *event); /* samples a second on a busy CPU; 0 if unknown */
+u32 event_sample_size(const struct event *event); /* a typical one */
+
+/* fallback.c: changes the attr and returns 1 to try again, or words the failure. */
+int event_open_failed(struct event *event, int error, pid_t pid);
+u64 max_sample_rate(void);
