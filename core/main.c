@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "core/api/error.h"
+#include "core/api/memory.h"
 #include "core/api/option.h"
 
 /* init may start mrec with no descriptors at all; a capture must never become stderr. */
@@ -16,10 +17,16 @@ int main(int argc, char **argv)
 {
 	char buffer[4 * KIB];
 	struct text out = text_to_fd(STDOUT_FILENO, buffer, sizeof(buffer));
+	char **copy;
 	int status;
 
 	fill_standard_descriptors();
-	status = command_run(argc - 1, argv + 1, &out);
+	/* Parsing reorders its copy. */
+	program_arguments = argv;
+	copy = arena_alloc((argc + 1) * sizeof(*argv));
+	if (copy)
+		memcpy(copy, argv, argc * sizeof(*argv));
+	status = copy ? command_run(argc - 1, copy + 1, &out) : -ENOMEM;
 	if (status == -EHELP)
 		status = 0;
 	if (text_flush(&out) && !status)

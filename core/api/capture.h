@@ -25,10 +25,13 @@ struct capture {
 	struct cause causes[MAX_CAUSES]; /* the first began it; the others came during it */
 	u32 nr_causes, causes_left_out;
 	u64 start_time, end_time; /* flight: the window, on the event clock */
+	u64 frozen_at;            /* flight: monotonic */
 	u64 samples, lost, throttles;
 
 	struct writer writer;
+	u8 *buffer;         /* for the writer; NULL: the saver's */
 	bool is_final;      /* the last pass of a stream; always, in a file that is written once */
+	bool is_full;       /* a limit on its size cut it short */
 	bool is_checkpoint; /* not a file: see section_checkpoint() */
 	u64 size_limit;     /* admit() may lower it; the oldest samples then make way */
 	unsigned number;
@@ -37,9 +40,8 @@ struct capture {
 
 	int result; /* once it has ended: 0, or a negative code with these words */
 	char error[ERROR_MAX];
-	bool is_deferred; /* failed for now: the directory is not there yet, and it will be retried
-			   */
-	struct capture *next_open;
+	bool is_deferred; /* it failed for now, and will be tried again */
+	bool was_deferred, is_published;
 };
 
 /* Watcher only. Each request gives the ticket of the capture that will answer it. */
@@ -60,16 +62,11 @@ void section_status(struct section *section, struct section_status *status);
 u64 flight_horizon(const struct section *section);
 
 /*
- * For a checkpoint of a flight section, from the module's own thread: capture->writer, a pipe
- * stream in memory, gets everything but the samples. section_checkpoint() writes the attrs, the
- * features and all side band; it gives -EAGAIN if the watcher changed the tables under it.
- * section_checkpoint_version() changes whenever that would write something else.
+ * For a checkpoint of a flight section, on the watcher: capture->writer, a pipe stream in memory,
+ * gets everything but the samples. The version changes whenever that would be something else.
  */
-int section_checkpoint(struct capture *capture);
+void section_checkpoint(struct capture *capture);
 u64 section_checkpoint_version(struct section *section);
-
-/* Before prepare(): side band is then read as it comes, not when its ring is half full. */
-void section_checkpoints_wanted(void);
 
 /*
  * Saves a capture in `directory`, within `storage`, on the saver. `write` gets an open writer of

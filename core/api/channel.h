@@ -76,6 +76,9 @@ void channel_close(struct channel *channel);
 /* event->fds[thread's slot * channel->nr_rings + CPU]; with --per-thread, fds[thread's slot]. */
 u32 channel_slots(const struct channel *channel);
 
+#define for_each_channel(entry)                                                                    \
+	for (struct channel *entry = channels; (entry); (entry) = (entry)->next)
+
 #define for_each_event(event, channel)                                                             \
 	for (struct event *event = (channel)->events; (event); (event) = (event)->next)
 

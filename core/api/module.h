@@ -32,6 +32,7 @@ struct module {
 	void (*pause)(struct section *section);  /* this moment is the capture's end */
 	void (*freeze)(struct capture *capture); /* may come later, if the saver was busy */
 	void (*resume)(struct section *section);
+	void (*thaw)(struct section *section);        /* the copy is no longer needed */
 	u64 (*frozen_bytes)(struct capture *capture); /* saver: about how much it will write */
 
 	/* Saver: before an automatic or manual capture is written. May refuse, or lower size_limit.

@@ -16,13 +16,21 @@ struct option {
 	const char *name;  /* the long one; may be NULL */
 	const char *value; /* its name in the help; NULL for a flag */
 	const char *help;
-	/* The context of a registered option is its struct section. The value lasts for ever. */
+	/*
+	 * The context of a registered option is its struct section. The value lasts for ever. Only
+	 * a negative result is a failure.
+	 */
 	int (*set)(void *context, const char *value);
 	char letter;
 	u8 flags;
 };
 
 DECLARE_REGISTRY(option);
+
+#define OPTION(id, name, letter, value, flags, set, help)                                          \
+	REGISTER(option, id) = {name, value, help, set, letter, flags}
+#define GLOBAL_KEY(id, name, value, set)  OPTION(id, name, 0, value, OPTION_GLOBAL, set, NULL)
+#define SECTION_KEY(id, name, value, set) OPTION(id, name, 0, value, OPTION_SECTION, set, NULL)
 
 struct command {
 	const char *name;
@@ -34,6 +42,8 @@ struct command {
 
 DECLARE_REGISTRY(command);
 
+extern char **program_arguments;                         /* as they were given */
+int record_run(int argc, char **argv, struct text *out); /* mrec record, for commands built on it */
 int command_run(int argc, char **argv, struct text *out);
 
 /* The options of one command. */

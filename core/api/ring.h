@@ -21,6 +21,7 @@ struct ring {
 	u64 lost;           /* the sum of its LOST records so far */
 	u8 *frozen;         /* a flight section's copy: whole records, oldest first while saving */
 	u32 frozen_size;
+	u32 copied_to;        /* see ring_copy_newest() */
 	bool was_full;        /* when it was last drained */
 	bool loss_is_in_file; /* a LOST record that comes next belongs to the last capture */
 };

@@ -34,10 +34,11 @@ struct section {
 	bool sample_cpu, switch_events, no_inherit;
 	bool cpus_typed, all_cpus;
 	u64 delay;
-	u64 before, after,
-		holdoff; /* flight; `mrec record --overwrite` has a `before` of 0: no end */
-	u64 duration;    /* stream */
+	u64 before, after, holdoff; /* flight */
+	u64 duration;               /* stream */
 	bool start_at_boot;
+	const char *pids, *tids;
+	u64 max_size, switch_size; /* of the records in a file of `mrec record` */
 
 	/* Set by modules while planning. */
 	bool takes_snapshots;     /* SIGUSR2 calls stream_snapshot() for this stream */
@@ -46,6 +47,7 @@ struct section {
 	/* For `status`. */
 	unsigned long captures, failures;
 
+	u64 held_off_until; /* monotonic */
 	struct timer delay_timer;
 	struct section_data *module_data;
 	struct flight *flight;
@@ -56,19 +58,19 @@ struct section {
 struct recorder {
 	bool is_resident; /* `mrec -c`, not `mrec record` */
 	bool is_checking; /* --check: nothing will be started */
-	bool is_armed;
+	bool is_armed, is_stopping;
 	bool output_is_pipe;
 	const char *config_path, *config_text;
-	char **argv;
 	const char *directory;
 	u64 memory, storage;
 	bool use_clockid;
 	clockid_t clockid;
-	int policy, priority;    /* SCHED_*, and its priority or nice value */
+	int policy, priority;    /* SCHED_*, and its level; 0: normal */
 	struct cpu_set affinity; /* empty: any CPU */
 	u64 armed_at;            /* monotonic */
 	u64 planned_memory;      /* while armed */
-	unsigned line; /* of mrec.conf, being read or planned: a failure names it. Hooks may set it. */
+	unsigned line; /* of mrec.conf, being read or planned: a failure names it. Hooks may set it.
+			*/
 	struct section *sections;
 };
 

@@ -23,6 +23,7 @@ int sys_sync(int fd);
 int sys_ioctl(int fd, unsigned long request, unsigned long argument);
 int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
 size_t page_size(void);
+bool has_capability(unsigned capability);
 
 /* The first size - 1 bytes of a file, NUL-terminated and without a last newline; or -errno. */
 ssize_t read_file(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);

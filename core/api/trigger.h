@@ -24,7 +24,8 @@ struct trigger_type {
 	size_t data_size;
 	/* Reads what follows the name, and asks for memory and channels. */
 	int (*parse)(struct trigger *trigger, const char *arguments);
-	/* Starts watching. Runs under --check too, so it changes nothing outside the process. */
+	/* Optional: starts watching. Runs under --check too, so it changes nothing outside the
+	 * process. */
 	int (*open)(struct trigger *trigger);
 	/* Optional: stops costing CPU for a while, or starts again. */
 	void (*set_armed)(struct trigger *trigger, bool armed);
@@ -34,6 +35,14 @@ DECLARE_REGISTRY(trigger_type);
 
 /* The words say what was measured. `time` is on the event clock, or 0 for now; `cpu` may be -1. */
 void trigger_fire(struct trigger *trigger, u64 time, int cpu, const char *format, ...) PRINTF(4);
+
+/* For parse(). These refuse with words. */
+int trigger_scan_above(const char **cursor);              /* ">" */
+int trigger_scan_threshold(const char **cursor, u64 *ns); /* "> 2ms" */
+int trigger_scan_end(const char *cursor);
+
+#define for_each_trigger(entry, section)                                                           \
+	for (struct trigger *entry = (section)->triggers; (entry); (entry) = (entry)->next)
 
 static inline struct trigger *trigger_of(u64 *busy_ns)
 {

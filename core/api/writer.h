@@ -20,7 +20,8 @@ enum layout {
 	LAYOUT_PIPE,
 };
 
-#define MAX_FEATURES 24
+#define MAX_FEATURES    24
+#define NAME_SIZE(name) ROUND_UP(strlen(name) + 1, 8)
 
 struct feature_table {
 	u32 count;
@@ -53,11 +54,12 @@ struct writer {
 	/* The writer's own. */
 	struct event_list events;
 	bool sample_cpu;
-	struct feature_table features, committed_features;
+	struct feature_table features;
 	u64 feature_start, filler, committed_end, id_slots[2];
-	u64 id_sum;
+	size_t feature_in_buffer;
 	u8 feature_bit, id_slot;
-	bool holds_feature; /* a pipe's buffer does, and cannot be flushed until its size is known */
+	bool holds_feature; /* a pipe's buffer does, and cannot be flushed until its size is known
+			     */
 };
 
 /* A pipe's buffer must hold its largest feature. Set durable and claim afterwards. */
@@ -67,7 +69,9 @@ void writer_open(struct writer *writer, int fd, const char *path, enum layout la
 /* Attrs, ids, names, groups and tracepoint formats. The list must last until writer_finish(). */
 void writer_events(struct writer *writer, struct event_list events);
 void writer_begin_data(struct writer *writer);
+void writer_id_index(struct writer *writer); /* which ring each id writes to */
 void writer_commit(struct writer *writer);
+bool writer_salvage(struct writer *writer, u64 offset); /* after a failure: commits up to there */
 void writer_end_data(struct writer *writer); /* after it, header.data tells where the records are */
 int writer_finish(struct writer *writer);    /* leaves the descriptor open */
 
@@ -76,6 +80,8 @@ void writer_put_u32(struct writer *writer, u32 value);
 void writer_put_u64(struct writer *writer, u64 value);
 void writer_put_zeros(struct writer *writer, size_t size);
 void writer_put_string(struct writer *writer, const char *string); /* as features hold them */
+void writer_put_name(struct writer *writer, const char *name);     /* as records hold them */
+void writer_put_header(struct writer *writer, u32 type, u16 misc, size_t body_size);
 void writer_put_spans(struct writer *writer, const struct iovec spans[2]); /* with no copy */
 void writer_flush(struct writer *writer);
 

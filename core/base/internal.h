@@ -19,6 +19,7 @@ void warn_silence(bool silent);
 extern void (*notice_listener)(const char *line);
 
 /* watcher.c */
+void watcher_block_signals(void);                        /* they then wait for watcher_init() */
 int watch_also(struct watch *watch, int fd, u32 events); /* until that descriptor is closed */
 
 /* worker.c */

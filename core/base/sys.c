@@ -11,6 +11,8 @@
 #include "core/api/clock.h"
 #include "core/api/perf_abi.h"
 
+#define CAPABILITY_VERSION_3 0x20080522
+
 #define RETRY(call)                                                                                \
 	__extension__({                                                                            \
 		long result_;                                                                      \
@@ -102,6 +104,17 @@ int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int gr
 size_t page_size(void)
 {
 	return getauxval(AT_PAGESZ);
+}
+
+bool has_capability(unsigned capability)
+{
+	u32 header[] = {CAPABILITY_VERSION_3, 0};
+	struct {
+		u32 effective, permitted, inheritable;
+	} sets[2] = {0};
+
+	syscall(SYS_capget, header, sets);
+	return sets[capability / 32].effective >> capability % 32 & 1;
 }
 
 u64 clock_ns(clockid_t clock)

@@ -10,6 +10,7 @@
 
 static int poll_fd = -1;
 static struct timer *timers; /* soonest first */
+static sigset_t signals;
 static struct watch signal_watch;
 static void (*signal_handler)(int signal);
 static bool is_stopped;
@@ -92,10 +93,9 @@ static void read_signal(struct watch *watch, u32 events)
 		signal_handler((int)info.ssi_signo);
 }
 
-int watcher_init(void (*on_signal)(int signal))
+void watcher_block_signals(void)
 {
 	static const u8 handled[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGCHLD};
-	sigset_t signals;
 
 	sigemptyset(&signals);
 	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
@@ -104,8 +104,12 @@ int watcher_init(void (*on_signal)(int signal))
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, exit statuses would vanish */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	signal_handler = on_signal;
+}
 
+int watcher_init(void (*on_signal)(int signal))
+{
+	watcher_block_signals();
+	signal_handler = on_signal;
 	poll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (poll_fd < 0)
 		return fail_errno(-errno, "cannot use epoll (CONFIG_EPOLL)");

@@ -50,8 +50,6 @@ struct worker *worker_new(const char *name, enum worker_priority priority)
 
 int scheduling_apply(const struct scheduling *scheduling, enum worker_priority priority)
 {
-	bool urgent = priority == WORKER_URGENT, real_time = scheduling->policy != SCHED_OTHER;
-
 	if (cpu_set_size(&scheduling->affinity) &&
 	    sched_setaffinity(0, sizeof(scheduling->affinity), (cpu_set_t *)&scheduling->affinity))
 		return fail_errno(-errno, "cannot move to the CPUs of `affinity`");
@@ -59,11 +57,9 @@ int scheduling_apply(const struct scheduling *scheduling, enum worker_priority p
 		setpriority(PRIO_PROCESS, 0, BACKGROUND_NICE);
 		syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_LOWEST);
 	}
-	if (!urgent || !scheduling->priority)
-		return 0;
-	if (real_time ? syscall(SYS_sched_setscheduler, 0, scheduling->policy | SCHED_RESET_ON_FORK,
-				&scheduling->priority)
-		      : setpriority(PRIO_PROCESS, 0, scheduling->priority))
+	if (priority == WORKER_URGENT && scheduling->priority &&
+	    syscall(SYS_sched_setscheduler, 0, scheduling->policy | SCHED_RESET_ON_FORK,
+		    &scheduling->priority))
 		return fail_errno(-errno, "cannot run at `priority`, which needs CAP_SYS_NICE");
 	return 0;
 }

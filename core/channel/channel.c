@@ -100,7 +100,8 @@ int event_ioctl(const struct event *event, const struct ring *ring, unsigned lon
 	int first_error = 0;
 
 	for (u32 slot = ring ? ring->index : 0; slot < channel_slots(channel); slot += step) {
-		int error = event->fds[slot] < 0 ? 0 : sys_ioctl(event->fds[slot], request, argument);
+		int error =
+			event->fds[slot] < 0 ? 0 : sys_ioctl(event->fds[slot], request, argument);
 
 		if (error < 0 && !first_error)
 			first_error = error;
@@ -115,6 +116,18 @@ void channel_enable(struct channel *channel, bool enable)
 		if (event->leader == event && !(enable && event->attr.enable_on_exec))
 			event_ioctl(event, NULL,
 				    enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void channel_forget_closed_ids(struct channel *channel)
+{
+	for_each_event(event, channel) {
+		u32 kept = 0;
+
+		for (u32 i = 0; i < event->nr_ids; i++)
+			if (!event->ids[i].closed)
+				event->ids[kept++] = event->ids[i];
+		event->nr_ids = kept;
+	}
 }
 
 void channel_pause(struct channel *channel, bool pause)

@@ -26,7 +26,8 @@ static u64 life_of(int cpu)
 	struct stat status;
 	char path[64];
 
-	if (!stat(format(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu), &status))
+	if (!stat(format(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu),
+		  &status))
 		return status.st_ino;
 	cpus_online(&online);
 	return cpu_set_has(&online, cpu);
@@ -36,7 +37,7 @@ static int reopen(int cpu)
 {
 	int first_error = 0;
 
-	for (struct channel *channel = channels; channel; channel = channel->next) {
+	for_each_channel(channel) {
 		const struct target *target = channel->target;
 		int error = 0;
 
@@ -80,7 +81,7 @@ int hotplug_plan(void)
 {
 	bool is_needed = false;
 
-	for (const struct channel *channel = channels; channel; channel = channel->next)
+	for_each_channel(channel)
 		is_needed |= !channel->target->max_threads;
 	if (!is_needed || cpu_count() == 1)
 		return 0;

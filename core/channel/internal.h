@@ -5,14 +5,15 @@
 
 /* channel.c */
 int channel_plan(struct channel *channel); /* finishes its attrs, and allocates its tables */
-u32 channel_ring_count(const struct channel *channel); /* how many it may come to map */
+u32 channel_ring_count(const struct channel *channel);   /* how many it may come to map */
+void channel_forget_closed_ids(struct channel *channel); /* none may be in a ring */
 void channel_pause(struct channel *channel, bool pause);
 void channel_readable(struct watch *watch, u32 events);
 bool channel_target_has_exited(const struct channel *channel);
 u64 event_read_lost(const struct event *event, int fd);
 
 /* These two count since it was opened. Watcher. */
-u64 channel_read_lost(struct channel *channel);     /* updates event->lost too */
+u64 channel_read_lost(struct channel *channel);       /* updates event->lost too */
 u64 channel_read_hits(const struct channel *channel); /* 0 unless every hit makes one sample */
 
 /* open.c. A slot is one thread of the target, or all of them, on one CPU, or on any. */

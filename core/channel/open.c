@@ -95,8 +95,13 @@ static int open_event(struct event *event, const struct slot *slot)
 {
 	int group = event->leader == event ? -1 : event->leader->fds[slot->index];
 	int cpu = slot->ring->cpu, fd, error;
+	const struct channel *channel = event->channel;
 	u64 id = 0;
 
+	/* perf gives up on a file with a sample whose id is not listed. */
+	if (event->nr_ids == event->max_ids && !event->is_synthetic && channel->poll_fd >= 0 &&
+	    channel->is_enabled)
+		return fail(-ENOSPC, "this stream has no room for more restarts: start it anew");
 	for (;;) {
 		if (!belongs_in(event, slot))
 			return 0;
@@ -105,7 +110,8 @@ static int open_event(struct event *event, const struct slot *slot)
 			break;
 		if (fd == -ESRCH)
 			return fail_errno(fd, "cannot watch thread %d", slot->tid);
-		if (is_offline(cpu))
+		/* --check may run beside a recorder that has the trace unit to itself. */
+		if (is_offline(cpu) || (fd == -EBUSY && recorder.is_checking))
 			return 0;
 		error = event_open_failed(event, fd, slot->tid);
 		if (error < 0)
@@ -128,7 +134,8 @@ static int fail_to_map(int error, const struct channel *channel, size_t size)
 					  : "");
 }
 
-static int map_aux(struct ring *ring, struct perf_event_mmap_page *page, struct event *owner, int fd)
+static int map_aux(struct ring *ring, struct perf_event_mmap_page *page, struct event *owner,
+		   int fd)
 {
 	const struct channel *channel = ring->channel;
 	void *aux;
@@ -213,7 +220,8 @@ static int join_ring(struct channel *channel, const struct slot *slot)
 			continue;
 		error = sys_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->watch.fd);
 		if (error)
-			fail_errno(error, "%s cannot share a ring with %s", event->name, owner->name);
+			fail_errno(error, "%s cannot share a ring with %s", event->name,
+				   owner->name);
 	}
 	return error ? error : watch_slot(channel, ring, owner->fds[slot->index]);
 }

@@ -74,7 +74,8 @@ size_t ring_copy_newest(const struct ring *ring, u32 *position, void *copy, size
 	size_t kept = 0, intact;
 
 	copy_out(ring, head, copy, size);
-	/* The copy comes before the second look at the head, which tells what it may have missed. */
+	/* The copy comes before the second look at the head, which tells what it may have missed.
+	 */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	intact = ring->size - MIN(head - ring_head(ring), ring->size);
 	*position = head;
@@ -137,7 +138,8 @@ void ring_walk_origins(const struct ring *ring,
 	u32 head = ring_head(ring);
 
 	for (u32 at = 0; at < ring->size;) {
-		struct perf_event_header record = *(const struct perf_event_header *)word_at(ring, head + at);
+		struct perf_event_header record =
+			*(const struct perf_event_header *)word_at(ring, head + at);
 		struct record_origin origin;
 
 		if (!is_record(&record, ring->size - at))

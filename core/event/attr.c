@@ -89,10 +89,12 @@ static int check_event(const struct event *event)
 		if (term->taken)
 			continue;
 		if (event->pmu)
-			return refuse("there is no term '%s': " PMU_DIRECTORY "/%s/format lists them",
+			return refuse("there is no term '%s': " PMU_DIRECTORY
+				      "/%s/format lists them",
 				      term->name, event->pmu->name);
 		return refuse("there is no term '%s': choose from period, freq, name, call-graph, "
-			      "stack-size and max-stack", term->name);
+			      "stack-size and max-stack",
+			      term->name);
 	}
 	if ((event->call_graph == CALL_GRAPH_DWARF && !(sample_type & PERF_SAMPLE_REGS_USER)) ||
 	    (event->call_graph == CALL_GRAPH_LBR && !(sample_type & PERF_SAMPLE_BRANCH_STACK)))
@@ -135,7 +137,8 @@ void attrs_apply_channel(struct channel *channel)
 		attr->disabled = event->leader == event;
 		attr->enable_on_exec = attr->disabled && target->is_command && !is_delayed;
 		/* Before Linux 6.12, the kernel cannot read a count into an inherited sample. */
-		attr->inherit = target->inherit && !event->sample_read && !event->leader->sample_read;
+		attr->inherit =
+			target->inherit && !event->sample_read && !event->leader->sample_read;
 		attr->write_backward = channel->overwrite;
 		attr->use_clockid = recorder.use_clockid;
 		attr->clockid = recorder.clockid;

@@ -5,7 +5,8 @@
 
 #define SYNTHETIC_IDS (1ULL << 62) /* the kernel counts its own up from 1 */
 
-static struct event *insert(struct channel *channel, struct event **place, const struct event *model)
+static struct event *insert(struct channel *channel, struct event **place,
+			    const struct event *model)
 {
 	struct event *event;
 
@@ -45,7 +46,8 @@ struct event *event_clone(const struct event *event, struct event *after)
 
 struct event *event_new_tracker(struct channel *channel)
 {
-	struct event *event = event_new(channel, "dummy:u", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct event *event =
+		event_new(channel, "dummy:u", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
 	if (event) {
 		event->is_tracker = true;

@@ -15,7 +15,6 @@ static const struct feature {
 #define FLAGS        (WORD(read_format) + 1)
 	{"PERF_FORMAT_LOST", "6.0", "the very last losses may go uncounted", WORD(read_format),
 	 PERF_FORMAT_LOST},
-	{"build_id", "5.12", "build ids are read from the files instead", FLAGS, 1ULL << 34},
 	{"text_poke", "5.9", "patched kernel code is not tracked", FLAGS, 1ULL << 33},
 	{"hw_index", "5.7", "LBR stacks cannot be stitched", WORD(branch_sample_type),
 	 PERF_SAMPLE_BRANCH_HW_INDEX},
@@ -119,7 +118,9 @@ static void rename_event(struct event *event, const char *name, bool user_only)
 
 	if (text)
 		event->name = format(text, size, "%s%s", name,
-				     !user_only ? "" : strpbrk(name, ":/") ? "u" : ":u");
+				     !user_only            ? ""
+				     : strpbrk(name, ":/") ? "u"
+							   : ":u");
 }
 
 static bool leave_out_kernel(struct event *event, pid_t pid)
@@ -138,7 +139,8 @@ static bool use_cpu_clock(struct event *event, int error)
 		return false;
 	warn("sampling cpu-clock instead of cycles: %s",
 	     error == -EOPNOTSUPP
-		     ? "the PMU has no overflow interrupt (see `interrupts` in its device-tree node)"
+		     ? "the PMU has no overflow interrupt (see `interrupts` in its device-tree "
+		       "node)"
 		     : "the kernel found no PMU (a virtual machine, or none in the device tree)");
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
@@ -155,11 +157,13 @@ static int explain_permission(const struct event *event, int error, pid_t pid)
 
 	read_number(&paranoid, SYSCTLS "perf_event_paranoid");
 	if (paranoid <= needed)
-		return fail_errno(error, "cannot open %s (it takes root or CAP_PERFMON to watch "
-					 "another user's process; a security policy may forbid it too)",
+		return fail_errno(error,
+				  "cannot open %s (it takes root or CAP_PERFMON to watch "
+				  "another user's process; a security policy may forbid it too)",
 				  event->name);
-	return fail_errno(error, "cannot open %s (it needs root, CAP_PERFMON, or "
-				 "kernel.perf_event_paranoid at most %d, and that is %d)",
+	return fail_errno(error,
+			  "cannot open %s (it needs root, CAP_PERFMON, or "
+			  "kernel.perf_event_paranoid at most %d, and that is %d)",
 			  event->name, needed, (int)paranoid);
 }
 
@@ -172,9 +176,10 @@ static const char *likely_cause(const struct event *event, int error)
 	case ENODEV:
 		return "no PMU here counts it; cpu-clock works everywhere";
 	case EOPNOTSUPP:
-		return event->attr.precise_ip ? "the PMU cannot sample precisely; leave out :p"
-					      : "the PMU has no overflow interrupt, or cannot sample "
-						"this way; cpu-clock works everywhere";
+		return event->attr.precise_ip
+			       ? "the PMU cannot sample precisely; leave out :p"
+			       : "the PMU has no overflow interrupt, or cannot sample "
+				 "this way; cpu-clock works everywhere";
 	case EMFILE:
 		return "each event takes a descriptor for each CPU and thread; raise `ulimit -n`";
 	case EBUSY:

@@ -22,7 +22,7 @@ int call_graph_parse(const char *text, enum call_graph *mode, u32 *stack_size, u
 void attrs_apply_section(struct section *section);
 int attrs_settle_section(struct section *section); /* after the modules have had their say */
 void attrs_apply_channel(struct channel *channel);
-u64 event_rate(const struct event *event); /* samples a second on a busy CPU; 0 if unknown */
+u64 event_rate(const struct event *event);        /* samples a second on a busy CPU; 0 if unknown */
 u32 event_sample_size(const struct event *event); /* a typical one */
 
 /* fallback.c: changes the attr and returns 1 to try again, or words the failure. */

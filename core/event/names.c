@@ -3,16 +3,31 @@
 #include "core/event/internal.h"
 
 static const char *const hardware[] = {
-	"cycles cpu-cycles", "instructions", "cache-references", "cache-misses",
-	"branches branch-instructions", "branch-misses", "bus-cycles",
-	"stalled-cycles-frontend idle-cycles-frontend", "stalled-cycles-backend idle-cycles-backend",
+	"cycles cpu-cycles",
+	"instructions",
+	"cache-references",
+	"cache-misses",
+	"branches branch-instructions",
+	"branch-misses",
+	"bus-cycles",
+	"stalled-cycles-frontend idle-cycles-frontend",
+	"stalled-cycles-backend idle-cycles-backend",
 	"ref-cycles",
 };
 
 static const char *const software[] = {
-	"cpu-clock", "task-clock", "page-faults faults", "context-switches cs",
-	"cpu-migrations migrations", "minor-faults", "major-faults", "alignment-faults",
-	"emulation-faults", "dummy", "bpf-output", "cgroup-switches",
+	"cpu-clock",
+	"task-clock",
+	"page-faults faults",
+	"context-switches cs",
+	"cpu-migrations migrations",
+	"minor-faults",
+	"major-faults",
+	"alignment-faults",
+	"emulation-faults",
+	"dummy",
+	"bpf-output",
+	"cgroup-switches",
 };
 
 enum {
@@ -25,13 +40,19 @@ static const struct {
 	char name[10];
 	u8 operations;
 } caches[] = {
-	{"L1-dcache", LOAD | STORE | PREFETCH}, {"L1-icache", LOAD | PREFETCH},
-	{"LLC", LOAD | STORE | PREFETCH}, {"dTLB", LOAD | STORE | PREFETCH},
-	{"iTLB", LOAD}, {"branch", LOAD}, {"node", LOAD | STORE | PREFETCH},
+	{"L1-dcache", LOAD | STORE | PREFETCH},
+	{"L1-icache", LOAD | PREFETCH},
+	{"LLC", LOAD | STORE | PREFETCH},
+	{"dTLB", LOAD | STORE | PREFETCH},
+	{"iTLB", LOAD},
+	{"branch", LOAD},
+	{"node", LOAD | STORE | PREFETCH},
 };
 
 static const char *const cache_suffixes[][2] = {
-	{"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"},
+	{"loads", "load-misses"},
+	{"stores", "store-misses"},
+	{"prefetches", "prefetch-misses"},
 };
 
 typedef void visitor(const char *name, u32 type, u64 config, void *context);

@@ -3,7 +3,8 @@
  *
  *   list  = item, ...
  *   item  = event | {event, ...}[:MODIFIERS]
- *   event = NAME[/TERMS/][:MODIFIERS] | SYSTEM:TRACEPOINT[/TERMS/][:MODIFIERS] | PMU/TERMS/[MODIFIERS]
+ *   event = NAME[/TERMS/][:MODIFIERS] | SYSTEM:TRACEPOINT[/TERMS/][:MODIFIERS] |
+ * PMU/TERMS/[MODIFIERS]
  */
 #include "core/api/memory.h"
 #include "core/api/module.h"
@@ -157,7 +158,8 @@ static int refuse_name(const struct parts *parts)
 		return -EUSAGE;
 	if (parts->terms && !nearest)
 		return refuse("this machine has no PMU or event named %s: " PMU_DIRECTORY
-			      " lists its PMUs", parts->name);
+			      " lists its PMUs",
+			      parts->name);
 	if (nearest)
 		return refuse("there is no such event: did you mean %s?", nearest);
 	return refuse("there is no such event: `mrec list` shows this machine's");
@@ -271,7 +273,8 @@ int events_parse(struct channel *channel, const char *text, struct event **first
 		}
 	} while (!error && *text == ',' && text++);
 	if (!error && *text)
-		error = refuse("there is a stray '%c': write a group like {cycles,instructions}", *text);
+		error = refuse("there is a stray '%c': write a group like {cycles,instructions}",
+			       *text);
 	if (first)
 		*first = *end;
 	return error;

@@ -61,7 +61,7 @@ static int set_bits(struct event *event, const struct pmu_term *term, u64 value)
 static int apply_common(struct event *event, int term, const char *value)
 {
 	struct perf_event_attr *attr = &event->attr;
-	u64 number = 0, most = term <= TERM_CONFIG2     ? UINT64_MAX
+	u64 number = 0, most = term <= TERM_CONFIG2      ? UINT64_MAX
 			       : term == TERM_STACK_SIZE ? MAX_STACK_DUMP
 			       : term == TERM_MAX_STACK  ? UINT16_MAX
 							 : INT64_MAX;

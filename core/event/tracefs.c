@@ -57,8 +57,9 @@ const char *tracefs_path(void)
 	if (error == -EACCES)
 		fail_errno(error, "tracepoints need root, or a group that may read " USUAL_PLACE);
 	else if (error == -EPERM)
-		fail_errno(error, "tracepoints need tracefs, and only root may run `mount -t tracefs "
-				  "nodev " USUAL_PLACE "`");
+		fail_errno(error,
+			   "tracepoints need tracefs, and only root may run `mount -t tracefs "
+			   "nodev " USUAL_PLACE "`");
 	else
 		fail_errno(error, "tracepoints need a kernel with CONFIG_FTRACE and "
 				  "CONFIG_EVENT_TRACING, and /sys mounted; cannot mount tracefs");
@@ -78,7 +79,8 @@ static int add_tracepoint(const char *name, void *context)
 
 	if (!glob_match(search->name_pattern, name))
 		return 0;
-	length = read_file(text, sizeof(text), "%s/events/%s/%s/format", root, search->system, name);
+	length =
+		read_file(text, sizeof(text), "%s/events/%s/%s/format", root, search->system, name);
 	if (length == -ENOENT || length == -ENOTDIR)
 		return 0;
 	if (length < 0)
@@ -138,7 +140,7 @@ int tracepoints_add(struct channel *channel, const char *system, const char *nam
 	fail(0, "cannot list %s/events", root);
 	error = visit_matches(search_system, &search, system, "");
 	if (!error && channel->nr_events == known)
-		return refuse("there is no tracepoint %s:%s: %s/available_events lists them", system,
-			      name, root);
+		return refuse("there is no tracepoint %s:%s: %s/available_events lists them",
+			      system, name, root);
 	return error;
 }

@@ -1,0 +1,3 @@
+drain-$(CONFIG_RECORDER) += drain.o
+obj-$(CONFIG_RECORDER) += capture.o machine.o flight.o flight_file.o stream.o streamer.o
+obj-$(CONFIG_RESIDENT) += trigger.o

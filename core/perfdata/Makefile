@@ -1,0 +1,1 @@
+drain-$(CONFIG_RECORDER) += put.o layout.o events.o
