@@ -45,7 +45,7 @@ struct channel {
 
 	/* Gets each record, LOST ones too: on the streamer with a section, else on the watcher. */
 	void (*on_record)(struct ring *ring, const struct perf_event_header *record);
-	/* Instead, for a reader that merges the rings itself. Watcher. */
+	/* After those; or alone, for a reader that merges the rings itself. Watcher. */
 	void (*on_readable)(struct channel *channel);
 	void *data;
 	u64 *busy_ns; /* optional: the watcher's CPU time for it is added here */

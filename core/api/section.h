@@ -68,7 +68,9 @@ struct recorder {
 	int policy, priority;    /* SCHED_*, and its level; 0: normal */
 	struct cpu_set affinity; /* empty: any CPU */
 	u64 armed_at;            /* monotonic */
-	u64 planned_memory;      /* while armed */
+	u64 cpu_when_armed;      /* the CPU time that starting took */
+	pid_t pid;
+	u64 planned_memory; /* while armed */
 	unsigned line; /* of mrec.conf, being read or planned: a failure names it. Hooks may set it.
 			*/
 	struct section *sections;

@@ -48,6 +48,3 @@ static inline struct trigger *trigger_of(u64 *busy_ns)
 {
 	return container_of(busy_ns, struct trigger, busy_ns);
 }
-
-/* How mrec's own lines in the kernel log start. They never fire a trigger. */
-#define KMSG_PREFIX "mrec: "

@@ -4,7 +4,6 @@
 #include "core/api/text.h"
 
 #define MAX_VERB_WORDS 8
-#define VERB_PENDING   1 /* the console's own verbs: a capture will answer */
 
 struct request {
 	int argc; /* argv[0] is the verb */
@@ -29,6 +28,7 @@ struct verb {
 	u32 scratch_size;                    /* for a job; all jobs share the largest */
 	u8 min_arguments, max_arguments;     /* MAX_VERB_WORDS: any text */
 	bool is_job;             /* runs on a worker, so it may touch storage and wait */
+	bool promises;           /* the console's own: captures will answer it */
 	bool allowed_by_default; /* on the console, without `allow` */
 };
 

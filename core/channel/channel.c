@@ -160,11 +160,11 @@ void channel_read(struct channel *channel)
 	if (channel->is_being_read)
 		return;
 	channel->is_being_read = true;
-	if (channel->on_readable)
-		channel->on_readable(channel);
-	else if (channel->on_record)
+	if (channel->on_record)
 		for_each_ring(ring, channel)
 			read_ring(ring);
+	if (channel->on_readable)
+		channel->on_readable(channel);
 	channel->is_being_read = false;
 }
 

@@ -3,7 +3,6 @@
  * gives itself the name that it already has, and reads the time off the COMM record.
  */
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "core/api/clock.h"
 #include "core/api/sys.h"
@@ -22,13 +21,12 @@ static unsigned current;
 
 int event_clock_plan(void)
 {
-	static pid_t self;
-	static struct target watcher = {.threads = &self, .max_threads = 1, .per_thread = true};
+	static struct target watcher = {
+		.threads = &recorder.pid, .max_threads = 1, .per_thread = true};
 	struct event *event;
 
 	if (recorder.use_clockid)
 		return 0;
-	self = getpid();
 	cpus_present(&watcher.cpus);
 	probe = channel_new("the clock", &watcher, page_size());
 	event = probe ? event_new_tracker(probe) : NULL;

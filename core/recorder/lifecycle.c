@@ -48,6 +48,7 @@ int recorder_arm(void)
 	recorder.planned_memory = plan_total();
 	memory_seal();
 	hotplug_start();
+	recorder.cpu_when_armed = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	recorder.is_armed = true;
 	modules_call(armed);
 	return 0;

@@ -1,5 +1,6 @@
 /* Takes the parsed sections through the modules' hooks, up to open events. */
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/api/memory.h"
 #include "core/api/module.h"
@@ -102,6 +103,7 @@ int recorder_plan(pid_t command)
 {
 	int error = 0;
 
+	recorder.pid = getpid();
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
 	machine_probe();

@@ -1,0 +1,15 @@
+/* The kernel's log. */
+#pragma once
+
+#include "core/api/base.h"
+
+/* How mrec's own lines there start. They never fire a trigger. */
+#define KMSG_PREFIX "mrec: "
+
+struct kmsg_message {
+	u64 microseconds;
+	const char *text;
+	char buffer[8 * KIB]; /* with less, the kernel may refuse a read */
+};
+
+bool kmsg_read(int fd, struct kmsg_message *message); /* from /dev/kmsg; false at its end */

@@ -1,0 +1,188 @@
+/* One connection, serial or by socket. Nothing here waits: what is not read is dropped. */
+#include <termios.h>
+#include <unistd.h>
+
+#include "core/api/clock.h"
+#include "drivers/console/console.h"
+
+#define CTRL_C       3
+#define FLOOD_WINDOW (100 * NS_PER_MS)
+#define FLOOD_BYTES  (2 * KIB) /* in that time: more than a line at 115200 baud can carry */
+
+struct client *clients;
+
+void client_send(struct client *client)
+{
+	/* A job has the line to itself. */
+	ssize_t sent = client->output_length && !client->job
+			       ? write(client->watch.fd, client->output, client->output_length)
+			       : 0;
+
+	if (sent < 0 && errno != EAGAIN && errno != EINTR)
+		sent = (ssize_t)client->output_length;
+	if (sent > 0)
+		memmove(client->output, client->output + sent, client->output_length -= sent);
+}
+
+static int queue_output(struct text *text)
+{
+	struct client *client = &clients[text->fd];
+
+	if (text->length > OUTPUT_SIZE - client->output_length)
+		client_send(client);
+	if (text->length <= OUTPUT_SIZE - client->output_length) {
+		memcpy(client->output + client->output_length, text->data, text->length);
+		client->output_length += text->length;
+	}
+	return 0;
+}
+
+struct text client_text(struct client *client, char *buffer, size_t size)
+{
+	struct text text = text_to_fd((int)(client - clients), buffer, size);
+
+	text.flush = queue_output;
+	return text;
+}
+
+static void run_lines(struct client *client)
+{
+	char buffer[128];
+	struct text echo = client_text(client, buffer, sizeof(buffer));
+	size_t used = 0;
+
+	echo.error = !client->is_terminal;
+	for (;;) {
+		while (!client->is_held && used < client->input_length)
+			client->is_held =
+				editor_feed(&client->editor, client->input[used++], &echo);
+		text_flush(&echo);
+		if (!client->is_held || !dispatch_line(client))
+			break;
+		client->is_held = false;
+		client->editor = (struct editor){.after_return = client->editor.after_return};
+	}
+	memmove(client->input, client->input + used, client->input_length -= used);
+}
+
+static void client_close(struct client *client)
+{
+	/* A job's worker may be writing; it closes when the job is done. */
+	store_release(&client->is_cancelled, true);
+	client->has_hung_up = true;
+	timer_cancel(&client->pump_timer);
+	watch_remove(&client->watch);
+	if (client->job)
+		return;
+	/* Closing a serial line would wait for what it has not sent. */
+	if (client->is_terminal)
+		tcflush(client->watch.fd, TCOFLUSH);
+	sys_close(&client->watch.fd);
+	client->closed(client);
+}
+
+void client_pump(struct client *client)
+{
+	bool wants_input;
+
+	if (client->watch.fd < 0)
+		return;
+	if (!client->has_hung_up) {
+		dispatch_settle(client);
+		run_lines(client);
+		client_send(client);
+	}
+	if (client->has_hung_up || (client->has_sent_all && !client->is_held && !client->job &&
+				    !client->nr_promises && !client->output_length)) {
+		client_close(client);
+		return;
+	}
+	wants_input = !client->has_sent_all && client->window_bytes < FLOOD_BYTES;
+	watch_set(&client->watch, (wants_input ? EPOLLIN : 0) |
+					  (client->output_length && !client->job ? EPOLLOUT : 0));
+}
+
+static void pump_later(struct timer *timer)
+{
+	struct client *client = container_of(timer, struct client, pump_timer);
+
+	client->window_bytes = 0;
+	client_pump(client);
+}
+
+static void count_input(struct client *client, size_t size)
+{
+	u64 now = monotonic_ns();
+
+	if (now - client->window_start > FLOOD_WINDOW) {
+		client->window_start = now;
+		client->window_bytes = 0;
+	}
+	client->window_bytes += size;
+	if (client->window_bytes >= FLOOD_BYTES)
+		timer_after(&client->pump_timer, FLOOD_WINDOW);
+}
+
+static void take_input(struct client *client)
+{
+	char bytes[256];
+	ssize_t got = sys_read(client->watch.fd, bytes, sizeof(bytes));
+
+	client->has_sent_all = !got;
+	client->has_hung_up = client->is_terminal ? !got || (got < 0 && got != -EAGAIN)
+						  : got < 0 && got != -EAGAIN;
+	count_input(client, MAX(got, 0));
+	for (ssize_t i = 0; i < got; i++) {
+		if (bytes[i] == CTRL_C) {
+			store_release(&client->is_cancelled, true);
+			client->input_length = client->is_held = false;
+		}
+		if (client->input_length < sizeof(client->input))
+			client->input[client->input_length++] = bytes[i];
+	}
+}
+
+static void on_ready(struct watch *watch, u32 events)
+{
+	struct client *client = container_of(watch, struct client, watch);
+
+	if (events & EPOLLIN)
+		take_input(client);
+	/* What was sent before the other side left is still done. */
+	if (events & (EPOLLHUP | EPOLLERR) && (!(events & EPOLLIN) || client->has_sent_all))
+		client->has_hung_up = true;
+	client_pump(client);
+}
+
+void client_open(struct client *client, int fd, void (*closed)(struct client *client))
+{
+	*client = (struct client){.watch = {fd, on_ready, NULL},
+				  .is_terminal = client == clients,
+				  .output = client->output,
+				  .closed = closed,
+				  .pump_timer.expired = pump_later};
+	client_pump(client);
+}
+
+/* Never within a reply, nor within a line being typed. */
+static void announce(const char *line)
+{
+	char buffer[ERROR_MAX + LINE_MAX_BYTES + 80];
+	struct text text = client_text(clients, buffer, sizeof(buffer));
+	int typed;
+
+	if (!clients || clients->watch.fd < 0 || clients->has_hung_up)
+		return;
+	typed = clients->is_held ? 0 : (int)clients->editor.length;
+	text_printf(&text, typed ? "\n%s\n%.*s" : "%s\n%.*s", line, typed, clients->editor.line);
+	text_flush(&text);
+	timer_after(&clients->pump_timer, 0);
+}
+
+static void flush_all(void)
+{
+	for_each_client(client)
+		client_pump(client);
+}
+
+REGISTER(module, console_clients) = {.announce = announce, .stop = flush_all};

@@ -1,0 +1,175 @@
+/* Reads from /proc and from files what the kernel would have told, had anyone listened. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "core/api/parse.h"
+#include "drivers/sideband/sideband.h"
+
+struct scan {
+	u32 pid;
+	record_sink *sink;
+	void *context;
+};
+
+/* 7f00-7f10 r-xp 00002000 fd:01 1234    /lib/libc.so */
+static int scan_mapping(char *line, void *context)
+{
+	const struct scan *scan = context;
+	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER},
+					.pid = scan->pid,
+					.tid = scan->pid,
+					.prot = PROT_READ | PROT_EXEC,
+					.flags = MAP_PRIVATE};
+	const char *cursor = line, *permissions = strchrnul(line, ' ');
+	u64 end = 0, major = 0, minor = 0;
+
+	if (strnlen(permissions, 5) < 5 || permissions[3] != 'x')
+		return 0;
+	scan_number(&cursor, 16, &map.start);
+	cursor++;
+	scan_number(&cursor, 16, &end);
+	cursor = permissions + 5;
+	if (!scan_number(&cursor, 16, &map.pgoff) || !scan_number(&cursor, 16, &major) ||
+	    !scan_word(&cursor, ":") || !scan_number(&cursor, 16, &minor) ||
+	    !scan_number(&cursor, 10, &map.inode))
+		return 0;
+	map.length = end - map.start;
+	map.major = (u32)major;
+	map.minor = (u32)minor;
+	cursor = skip_blanks(cursor);
+	scan->sink(&map.header, *cursor ? cursor : "//anon", scan->context);
+	return 0;
+}
+
+void proc_scan_thread(u32 pid, u32 tid, record_sink *sink, void *context)
+{
+	struct perf_record_comm record = {.header.type = PERF_RECORD_COMM, .pid = pid, .tid = tid};
+	char comm[16];
+
+	if (read_file(comm, sizeof(comm), "/proc/%u/comm", tid) < 0)
+		return;
+	sink(&record.header, comm, context);
+	if (pid == tid)
+		for_each_line(scan_mapping, &(struct scan){pid, sink, context}, "/proc/%u/maps",
+			      pid);
+}
+
+static int scan_thread(const char *name, void *context)
+{
+	const struct scan *scan = context;
+	u64 tid;
+
+	if (scan_number(&name, 10, &tid))
+		proc_scan_thread(scan->pid, (u32)tid, scan->sink, scan->context);
+	return 0;
+}
+
+static int scan_process(const char *name, void *context)
+{
+	struct scan *scan = context;
+	struct stat status;
+	char path[32];
+	u64 pid;
+
+	if (!scan_number(&name, 10, &pid))
+		return 0;
+	scan->pid = (u32)pid;
+	/* Most have one thread, and the count of links tells so far sooner than a listing. */
+	if (!stat(format(path, sizeof(path), "/proc/%llu/task", pid), &status) &&
+	    status.st_nlink == 3)
+		proc_scan_thread(scan->pid, scan->pid, scan->sink, scan->context);
+	else
+		for_each_entry(scan_thread, scan, "%s", path);
+	return 0;
+}
+
+static int find_process(char *line, void *pid)
+{
+	const char *cursor = line;
+
+	return scan_word(&cursor, "Tgid:") && scan_number(&cursor, 10, pid);
+}
+
+void proc_scan(const struct target *target, record_sink *sink, void *context)
+{
+	u64 pid = 0, last_pid = 0;
+
+	if (!target->max_threads || target->is_dynamic) {
+		for_each_entry(scan_process, &(struct scan){0, sink, context}, "/proc");
+		return;
+	}
+	for (u32 i = 0; i < target->max_threads && !target->is_command; i++) {
+		u32 tid = target->threads[i];
+
+		if (for_each_line(find_process, &pid, "/proc/%u/status", tid) <= 0)
+			continue;
+		if (pid != last_pid)
+			proc_scan_thread((u32)pid, (u32)pid, sink, context);
+		if (pid != tid)
+			proc_scan_thread((u32)pid, tid, sink, context);
+		last_pid = pid;
+	}
+}
+
+const char *record_name(const struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_COMM ? ((const struct perf_record_comm *)record)->comm
+						: ((const struct perf_record_mmap2 *)record)->path;
+}
+
+void record_write(struct writer *writer, const struct perf_event_header *record, const char *name,
+		  u64 time)
+{
+	const struct perf_record_comm *start = (const void *)record;
+
+	writer_synthesize(writer, record, record_name(record) - (const char *)record, name,
+			  start->pid, start->tid, time);
+}
+
+/*
+ * The kernel could put build ids into MMAP2 records. But many kernels then flag the records of
+ * every other listener too, which breaks a `perf record` that runs beside mrec.
+ */
+static bool read_build_id(struct file *file, const char *root)
+{
+	char path[2 * PATH_SIZE];
+	struct stat status;
+	int fd;
+
+	/* Another inode means that the file was replaced; opening a device may have effects. */
+	if (stat(format(path, sizeof(path), "%s%s", root, file->path), &status) ||
+	    !S_ISREG(status.st_mode) || (u32)status.st_ino != (u32)file->inode)
+		return false;
+	fd = sys_open(path, O_RDONLY | O_NONBLOCK);
+	file->build_id_size = fd < 0 ? 0 : (u8)build_id_of_elf(fd, file->build_id);
+	sys_close(&fd);
+	return true;
+}
+
+void file_identify(struct file *file, u32 pid)
+{
+	char root[32];
+
+	if (!file->is_identified && !read_build_id(file, "") && pid)
+		read_build_id(file, format(root, sizeof(root), "/proc/%u/root", pid));
+	file->is_identified = true;
+}
+
+void put_build_id(struct writer *writer, u16 cpu_mode, const u8 *build_id, size_t size,
+		  const char *path)
+{
+	size_t fixed = offsetof(struct build_id_entry, path), length = strlen(path);
+	struct build_id_entry entry = {.header = {PERF_RECORD_HEADER_BUILD_ID,
+						  cpu_mode | PERF_RECORD_MISC_BUILD_ID_SIZE,
+						  (u16)ROUND_UP(fixed + length + 1, 8)},
+				       .pid = -1,
+				       .size = (u8)size};
+
+	if (!size)
+		return;
+	memcpy(entry.build_id, build_id, size);
+	writer_put(writer, &entry, fixed);
+	writer_put(writer, path, length);
+	writer_put_zeros(writer, entry.header.size - fixed - length);
+}

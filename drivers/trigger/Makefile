@@ -1,0 +1,1 @@
+obj-$(CONFIG_TRIGGER_KMSG) += kmsg.o

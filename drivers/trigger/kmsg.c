@@ -1,0 +1,68 @@
+/* trigger = kmsg "TEXT": a new kernel message holds that text. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/api/error.h"
+#include "core/api/kmsg.h"
+#include "core/api/parse.h"
+#include "core/api/sys.h"
+#include "core/api/trigger.h"
+
+#define MESSAGES_PER_TURN 64
+
+struct kmsg_trigger {
+	struct watch watch;
+	char text[128];
+};
+
+static int parse(struct trigger *trigger, const char *arguments)
+{
+	struct kmsg_trigger *kmsg = trigger->data;
+	int error = scan_quoted(&arguments, kmsg->text, sizeof(kmsg->text));
+
+	return error ? error : trigger_scan_end(arguments);
+}
+
+static void read_messages(struct watch *watch, u32 events)
+{
+	struct kmsg_trigger *kmsg = container_of(watch, struct kmsg_trigger, watch);
+	struct kmsg_message message;
+
+	for (int i = 0; i < MESSAGES_PER_TURN && kmsg_read(watch->fd, &message); i++)
+		if (!starts_with(message.text, KMSG_PREFIX) && strstr(message.text, kmsg->text))
+			trigger_fire(trigger_of(watch->busy_ns), 0, -1, "%s", message.text);
+}
+
+static void set_armed(struct trigger *trigger, bool armed)
+{
+	struct watch *watch = &((struct kmsg_trigger *)trigger->data)->watch;
+
+	lseek(watch->fd, 0, SEEK_END);
+	if (armed)
+		watch_set(watch, EPOLLIN);
+	else
+		watch_remove(watch);
+}
+
+static int open_log(struct trigger *trigger)
+{
+	struct watch *watch = &((struct kmsg_trigger *)trigger->data)->watch;
+
+	*watch = (struct watch){sys_open("/dev/kmsg", O_RDONLY | O_NONBLOCK), read_messages,
+				&trigger->busy_ns};
+	if (watch->fd < 0)
+		return fail_errno(watch->fd,
+				  "cannot read /dev/kmsg, which needs CONFIG_PRINTK, and "
+				  "root or CAP_SYSLOG");
+	set_armed(trigger, true);
+	return 0;
+}
+
+REGISTER(trigger_type, kmsg) = {
+	.name = "kmsg",
+	.example = "kmsg \"soft lockup\"",
+	.data_size = sizeof(struct kmsg_trigger),
+	.parse = parse,
+	.open = open_log,
+	.set_armed = set_armed,
+};
