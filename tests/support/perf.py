@@ -76,3 +76,13 @@ def attrs(path: Path, judge: str = PERF_6_1) -> dict[str, dict[str, str]]:
             result[name] = {key.strip(" {}").split(", ")[-1]: value for key, value in
                             re.findall(r"(\{[^}]*\}|\w+): ([^,]+)", fields)}
     return result
+
+
+def lost_records(path: Path) -> int:
+    """The sum of the file's LOST records."""
+    return sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)",
+                                   perf("script", path, "--show-lost-events", "-F", "tid"))))
+
+
+def symbols_of(path: Path, comm: str, judge: str = PERF_6_1) -> Counter[str]:
+    return Counter(sample.symbol for sample in samples(path, judge=judge) if sample.comm == comm)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ from typing import Any, Callable, Sequence, TypeVar
 from pexpect import fdpexpect
 
 PATIENCE = 60
+CALL = "syscalls:sys_enter_getppid"
 T = TypeVar("T")
 
 
@@ -27,6 +29,16 @@ def run(*command: object, check: bool = True, **options: Any) -> subprocess.Comp
                           errors="replace", timeout=2 * PATIENCE, **options)
     assert not check or done.returncode == 0, f"{command} gave {done.returncode}:\n{done.stderr}"
     return done
+
+
+class Recording:
+    """What `mrec record` said in its closing line."""
+
+    def __init__(self, done: subprocess.CompletedProcess[str], directory: Path) -> None:
+        self.status, self.stderr = done.returncode, done.stderr
+        if line := re.search(r"wrote (.*): (\d+) samples, (\d+) lost, (\d+) bytes", done.stderr):
+            self.path = directory / line[1]
+            self.samples, self.lost, self.size = map(int, line.groups()[1:])
 
 
 class Terminal:

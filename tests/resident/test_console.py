@@ -1,0 +1,143 @@
+"""The console on a pseudo-terminal, and `mrec ctl`."""
+
+import os
+import random
+import re
+import signal
+import socket
+import time
+
+import pytest
+
+from support.perf import samples
+from support.recorder import Terminal, run, wait_until
+
+pytestmark = pytest.mark.usefixtures("privileged")
+BOX = "[box]\nevent = cpu-clock\n"
+
+
+@pytest.fixture
+def recorder(resident, terminal):
+    started = resident(f"console = {terminal.device}\nbaud = 115200\n{BOX}")
+    terminal.child.expect("mrec: ready\r\n")
+    return started
+
+
+@pytest.mark.parametrize("typed", ["status\r", "status\n", "status\r\n", " STATUS \t\r",
+                                   "stx\x7fatux\bs\r", "junk\x15status\r", "junk\x03status\r",
+                                   "sta\x1b[A\x1bOPtus\r", "\r\r\nstatus\r"], ids=repr)
+def test_a_line_as_people_type_it(recorder, terminal, typed):
+    terminal.child.send(typed + "help\r")
+    terminal.child.expect(r"(?s)\[box\] armed, holds.*?\r\nok\r\nhelp\r\n")
+    assert "error" not in terminal.child.before + terminal.child.after
+
+
+def test_only_the_last_line_of_a_reply_is_ok_or_error(recorder, terminal):
+    for line in ("help", "status", "status --json", "snapshot", "captures", "captures --json",
+                 "report 1", "snapshot nothing", "start box", "stop", "status now", "x" * 300):
+        *body, last = terminal.ask(line)
+        assert re.match("ok|error: ", last) and not any(re.match("ok|error", each) for each in body)
+
+
+def test_mistakes_name_the_cure(recorder, terminal):
+    assert terminal.ask("snapshoot") == ["error: there is no verb 'snapshoot': did you mean snapshot?"]
+    assert "the key `allow`" in terminal.ask("delete 1")[0]
+    assert terminal.ask("start") == ["error: usage: start SECTION [DURATION]"]
+    assert "use snapshot" in terminal.ask("start box")[0]
+    assert "limit of 255" in terminal.ask("x" * 300)[-1]
+
+
+def test_allow_limits_the_console_but_not_ctl(resident, terminal):
+    recorder = resident(f"console = {terminal.device}\nallow = status, PIN\n{BOX}")
+    assert "`allow`" in terminal.ask("snapshot")[-1]
+    path = recorder.snapshot()
+    assert terminal.ask("pin 1") == [f"ok {path}"]
+
+
+def test_lines_typed_ahead_are_answered_in_order(recorder, terminal):
+    terminal.child.send("snapshot\rsnapshot\rsnapshot\rcaptures\r")
+    for number in (1, 2, 3):
+        terminal.child.expect(rf"ok \S+000{number}-box.data\r\n")
+    terminal.child.expect("ok 3 in ")
+
+
+def test_unasked_lines_start_with_mrec_and_spare_the_typed_text(recorder, terminal):
+    terminal.child.send("sta")
+    terminal.child.expect("sta")
+    recorder.process.send_signal(signal.SIGUSR2)
+    terminal.child.expect(r"\r\nmrec: saved \S+: SIGUSR2\r\nsta")
+    assert terminal.ask("tus")[-1] == "ok"
+
+
+def test_noise_does_not_stop_recording_and_is_not_echoed_raw(recorder, terminal):
+    os.set_blocking(terminal.fd, False)
+    noise, heard = random.Random(1), b""
+    for _ in range(100):
+        try:
+            os.write(terminal.fd, noise.randbytes(200))
+            heard += os.read(terminal.fd, 65536)
+        except BlockingIOError:
+            pass
+        time.sleep(0.005)
+    assert len(samples(recorder.snapshot())) > 100
+    assert b"error:" in heard and not re.search(rb"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]", heard)
+    os.set_blocking(terminal.fd, True)
+    terminal.child.send("\r\x15status\r")
+    terminal.child.expect(r"\[box\] armed")
+
+
+def test_a_console_that_is_never_read(recorder, terminal):
+    terminal.child.send("help\r" * 400 + "snapshot\r")
+    recorder.wait_for("saved")
+    assert len(samples(recorder.snapshot())) > 0
+
+
+def test_a_console_that_is_missing_and_comes_and_goes(resident, tmp_path):
+    link = tmp_path / "ttyUSB0"
+    recorder = resident(f"console = {link}\n{BOX}")
+    assert "cannot open the console" in recorder.log
+    for times in (1, 2):
+        line = Terminal()
+        link.symlink_to(line.device)
+        wait_until(lambda: line.device in run("ls", "-l", f"/proc/{recorder.process.pid}/fd").stdout)
+        recorder.status()
+        assert line.ask("snapshot")[-1].endswith(f"000{times}-box.data")
+        link.unlink()
+        line.close()
+        recorder.wait_for("is gone", times)
+
+
+def test_ctrl_c_stops_a_transfer_alone(resident, terminal):
+    recorder = resident(f"console = {terminal.device}\nallow = all\n{BOX}")
+    recorder.snapshot().write_bytes(random.Random(1).randbytes(2 << 20))
+    terminal.child.send("send 1\r")
+    terminal.child.expect(r"(\S{70,80}\r\n){5}")
+    assert recorder.snapshot().name == "0002-box.data"
+    terminal.child.send("\x03")
+    terminal.child.expect(r"error: stopped by Ctrl\+C\r\n")
+    assert terminal.ask("status")[-1] == "ok"
+
+
+def test_ctl_exit_statuses(recorder, mrec, tmp_path):
+    assert recorder.socket.stat().st_mode & 0o777 == 0o600
+    assert recorder.ctl("status").stdout.endswith("\nok\n")
+    assert [recorder.ctl(*words, check=False).returncode
+            for words in (["bogus"], [], ["delete", "9"])] == [2, 2, 1]
+    absent = run(mrec, "ctl", "-s", tmp_path / "absent", "status", check=False)
+    assert absent.returncode == 1 and "is `mrec -c` running" in absent.stderr
+
+
+def test_clients_that_leave_or_idle_block_nobody(recorder):
+    for _ in range(20):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(recorder.socket))
+            client.sendall(b"captures\nhelp\n")
+    with socket.socket(socket.AF_UNIX) as idle:
+        idle.connect(str(recorder.socket))
+        assert recorder.snapshot().exists()
+
+
+def test_a_second_recorder_leaves_the_first_its_socket(recorder, mrec):
+    second = run(mrec, "-c", recorder.config, check=False)
+    assert second.returncode == 1 and "another recorder listens" in second.stderr
+    assert recorder.snapshot().exists()
