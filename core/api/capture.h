@@ -26,11 +26,12 @@ struct capture {
 	u32 nr_causes, causes_left_out;
 	u64 start_time, end_time; /* flight: the window, on the event clock */
 	u64 frozen_at;            /* flight: monotonic */
-	u64 samples, lost, throttles;
+	u64 samples, lost, throttles, trace_bytes;
 
 	struct writer writer;
 	u8 *buffer;         /* for the writer; NULL: the saver's */
 	bool is_final;      /* the last pass of a stream; always, in a file that is written once */
+	bool is_last;       /* with is_final: the stream has stopped, and no next file follows */
 	bool is_full;       /* a limit on its size cut it short */
 	bool is_checkpoint; /* not a file: see section_checkpoint() */
 	u64 size_limit;     /* admit() may lower it; the oldest samples then make way */
@@ -49,6 +50,16 @@ u32 flight_request(struct section *section, const struct cause *cause);
 int stream_start(struct section *section, const struct cause *cause, u64 duration); /* 0: no end */
 u32 stream_stop(struct section *section); /* gives 0 if it is not running */
 struct cause cause_now(const char *source);
+
+/* Streamer: how many more bytes of records the file may take. It tries to get `wanted`. */
+u64 stream_room(struct capture *capture, u64 wanted);
+void stream_drain(struct capture *capture); /* streamer: writes what the data rings hold now */
+
+/* "saved PATH: cause", or why not. */
+const char *capture_summary(const struct capture *capture, char *buffer, size_t size);
+
+bool section_is_writing(
+	const struct section *section); /* watcher: another thread is at work on it */
 
 struct section_status {
 	const char *state; /* "armed", "capturing", "saving", "waiting", "recording", "idle" */

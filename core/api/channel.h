@@ -62,7 +62,8 @@ extern struct channel *channels;
 struct channel *channel_new(const char *purpose, const struct target *target, size_t ring_bytes);
 
 void channel_enable(struct channel *channel, bool enable);
-void channel_read(struct channel *channel); /* passes what is unread to its callback, now */
+void channel_read(struct channel *channel);      /* passes what is unread to its callback, now */
+u64 event_read_count(const struct event *event); /* since it was opened; watcher */
 struct event *channel_event_by_id(const struct channel *channel, u64 id);
 
 /* An ioctl on each of an event's descriptors that write to this ring; with NULL, on all. */

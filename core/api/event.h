@@ -79,6 +79,7 @@ struct event *event_clone(const struct event *event, struct event *after); /* le
 struct event *event_new_synthetic(struct channel *channel, const char *name,
 				  const struct tracepoint *tracepoint, u64 config);
 
+void event_sample_user_stack(struct event *event, u64 registers); /* for dwarf */
 bool event_is_hardware(const struct event *event); /* a generic, cache, raw or core PMU event */
 
 /* The names that every kernel knows: generic hardware, software and cache events. */

@@ -16,12 +16,11 @@ struct module {
 	int (*plan)(struct section *section);       /* attrs are final; ask for memory */
 	int (*prepare)(void);                       /* once, after all sections; ask for memory */
 
-	/*
-	 * The kernel refused an event. Change its attr and return 1 to try again; or word the
-	 * failure and return it; or return 0 and leave it to core.
-	 */
+	/* The kernel refused an event: may change its attr, and return 1 to try again. */
 	int (*open_failed)(struct event *event, int error);
-	int (*aux_map_failed)(struct event *event, int error); /* may word the failure */
+	/* All has been tried, and core has worded the failure: these may word it better. */
+	void (*explain_open)(const struct event *event, int error);
+	void (*explain_aux_ring)(const struct event *event, int error);
 
 	/* Channels are open. Runs under --check too, so it changes nothing outside the process. */
 	int (*open)(void);

@@ -45,6 +45,8 @@ const struct perf_event_header *ring_record(const struct ring *ring, size_t offs
 size_t ring_copy_newest(const struct ring *ring, u32 *position, void *copy, size_t capacity);
 void records_reverse(void *records, size_t size);
 
+bool ring_find_newest(const struct ring *ring, u32 type, void *copy, size_t capacity);
+
 /* Who a record is about, and when. */
 struct record_origin {
 	u32 pid, tid;

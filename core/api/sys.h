@@ -10,6 +10,10 @@
 
 #define PATH_SIZE 256 /* for paths that mrec builds itself */
 
+#define CAP_IPC_LOCK  14
+#define CAP_SYS_ADMIN 21
+#define CAP_PERFMON   38
+
 struct perf_event_attr;
 
 int sys_open(const char *path, int flags); /* adds O_CLOEXEC; creates with mode 0600 */
@@ -24,6 +28,7 @@ int sys_ioctl(int fd, unsigned long request, unsigned long argument);
 int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
 size_t page_size(void);
 bool has_capability(unsigned capability);
+bool may_watch_everything(void); /* every task on a CPU */
 
 /* The first size - 1 bytes of a file, NUL-terminated and without a last newline; or -errno. */
 ssize_t read_file(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);

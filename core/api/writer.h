@@ -83,7 +83,9 @@ void writer_put_string(struct writer *writer, const char *string); /* as feature
 void writer_put_name(struct writer *writer, const char *name);     /* as records hold them */
 void writer_put_header(struct writer *writer, u32 type, u16 misc, size_t body_size);
 void writer_put_spans(struct writer *writer, const struct iovec spans[2]); /* with no copy */
+void writer_patch(struct writer *writer, const void *bytes, size_t size, u64 offset);
 void writer_flush(struct writer *writer);
+void writer_sync(struct writer *writer); /* if it is durable */
 
 /*
  * A made-up record of a kernel type. `fixed` starts with a header that has its type and misc;

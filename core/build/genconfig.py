@@ -24,13 +24,15 @@ def main(output: Path) -> None:
     kconfig = kconfiglib.Kconfig("Kconfig")
     kconfig.load_config(os.environ["KCONFIG_CONFIG"])
     header, make, absent = [], [], []
+    present = {name for symbol in kconfig.unique_defined_syms if symbol.str_value == "y"
+               for name in provided_names(symbol)}
     for symbol in kconfig.unique_defined_syms:
         name, value = f"CONFIG_{symbol.name}", symbol.str_value
         make.append(f"{name} := {value}")
         if symbol.orig_type == kconfiglib.BOOL:
             header.append(f"#define {name} {int(value == 'y')}")
-            if value == "n" and provided_names(symbol):
-                absent.append(f'"{symbol.name} {" ".join(provided_names(symbol))}\\0"')
+            if missing := [each for each in provided_names(symbol) if each not in present]:
+                absent.append(f'"{symbol.name} {" ".join(missing)}\\0"')
         elif symbol.orig_type == kconfiglib.STRING:
             header.append(f'#define {name} "{value}"')
         else:

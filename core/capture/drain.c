@@ -54,7 +54,7 @@ static size_t count_records(struct ring *ring, const struct iovec spans[2], size
 	return offset;
 }
 
-size_t drain_ring(struct ring *ring, struct writer *writer, u64 room, struct tally *tally)
+void drain_ring(struct ring *ring, struct writer *writer, u64 room, struct tally *tally)
 {
 	struct iovec spans[2];
 	size_t unread, left;
@@ -80,8 +80,6 @@ size_t drain_ring(struct ring *ring, struct writer *writer, u64 room, struct tal
 		*tally = batch;
 		ring_consume(ring, size);
 		ring_peek(ring, spans);
-		unread -= size;
 		left -= size;
 	}
-	return unread;
 }

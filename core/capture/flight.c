@@ -205,3 +205,8 @@ int flight_plan(struct section *section)
 		plan_alloc("frozen copies", channel_ring_count(samples) * samples->ring_bytes);
 	return flight->copies ? 0 : -ENOMEM;
 }
+
+bool section_is_writing(const struct section *section)
+{
+	return section->flight ? section->flight->is_frozen : section->stream->is_running;
+}

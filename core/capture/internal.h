@@ -33,8 +33,8 @@ struct tally {
 	u64 end; /* in the file, of the last record counted */
 };
 
-/* Writes at most `room` bytes; with no writer it only counts. Returns the bytes that it left. */
-size_t drain_ring(struct ring *ring, struct writer *writer, u64 room, struct tally *tally);
+/* Writes at most `room` bytes; with no writer it only counts. */
+void drain_ring(struct ring *ring, struct writer *writer, u64 room, struct tally *tally);
 
 /* flight.c */
 int flight_plan(struct section *section); /* once its rings are sized */
@@ -57,7 +57,6 @@ struct stream {
 	int poll_fd, commands[2];
 	u8 *buffer;
 	struct tally kept, dropped; /* of this capture; `dropped` came after the file was full */
-	bool is_full;
 	bool is_running, is_stopping, is_begun;
 
 	/* Since the channel was opened. The watcher sets the first two before COMMAND_STOP. */

@@ -20,12 +20,15 @@ u32 stream_stop(struct section *section)
 	struct stream *stream = section->stream;
 
 	if (stream->is_running && !stream->is_stopping) {
+		stream->is_stopping = true;
 		timer_cancel(&stream->duration_timer);
 		section_enable(section, false);
+		for_each_channel(channel) /* what modules will add to the file */
+			if (!channel->section)
+				channel_read(channel);
 		stream->kernel_lost = channel_read_lost(section->samples);
 		stream->kernel_hits = channel_read_hits(section->samples);
-		stream_command(section, COMMAND_STOP);
-		stream->is_stopping = true;
+		sys_write_all(stream->commands[1], &(u8){COMMAND_STOP}, 1);
 	}
 	return stream->is_running ? stream->capture.ticket : 0;
 }
@@ -46,7 +49,7 @@ static void prepare_capture(struct section *section)
 
 	capture_init(&stream->capture, section, &stream->cause);
 	stream->kept = stream->dropped = (struct tally){0};
-	stream->is_full = stream->is_begun = false;
+	stream->is_begun = false;
 }
 
 static void end_capture(struct job *job)

@@ -16,17 +16,14 @@ static void ask_to_stop(struct stream *stream)
 		job_return(&stream->stop_request);
 }
 
-/* How much more of this ring the file may take. */
-static u64 room_for(struct stream *stream, const struct ring *ring)
+u64 stream_room(struct capture *capture, u64 wanted)
 {
-	struct writer *writer = &stream->capture.writer;
-	const struct section *section = stream->capture.section;
-	u64 end = section->max_size ? writer->header.data.offset + section->max_size : UINT64_MAX;
-	struct iovec spans[2];
+	struct writer *writer = &capture->writer;
+	u64 max_size = capture->section->max_size;
+	u64 end = max_size ? writer->header.data.offset + max_size : UINT64_MAX;
 
 	if (writer->claim) {
-		u64 wanted = writer->offset + ring_peek(ring, spans) + FEATURE_ROOM;
-
+		wanted += writer->offset + FEATURE_ROOM;
 		if (wanted > writer->granted)
 			writer->claim(writer, wanted);
 		end = writer->granted - MIN(writer->granted, FEATURE_ROOM);
@@ -39,12 +36,25 @@ static void drain(struct stream *stream, struct ring *ring)
 	struct capture *capture = &stream->capture;
 	bool has_samples = ring->channel == capture->section->samples;
 	struct tally other = {0};
+	struct iovec spans[2];
 
-	if (!stream->is_full && drain_ring(ring, &capture->writer, room_for(stream, ring),
-					   has_samples ? &stream->kept : &other))
-		stream->is_full = true;
-	if (stream->is_full)
+	if (!capture->is_full) {
+		u64 unread = ring_peek(ring, spans), room = stream_room(capture, unread);
+
+		drain_ring(ring, &capture->writer, MIN(unread, room),
+			   has_samples ? &stream->kept : &other);
+		capture->is_full = room < unread || capture->writer.error;
+	}
+	if (capture->is_full)
 		drain_ring(ring, NULL, UINT64_MAX, has_samples ? &stream->dropped : &other);
+}
+
+void stream_drain(struct capture *capture)
+{
+	for_each_channel(channel)
+		if (channel->section == capture->section)
+			for_each_ring(ring, channel)
+				drain(capture->section->stream, ring);
 }
 
 static void run_pass(struct stream *stream)
@@ -52,18 +62,14 @@ static void run_pass(struct stream *stream)
 	struct capture *capture = &stream->capture;
 	u64 start = capture->writer.offset;
 
-	for_each_channel(channel)
-		if (channel->section == capture->section)
-			for_each_ring(ring, channel)
-				drain(stream, ring);
-	if (!stream->is_full || capture->is_final)
-		modules_call(add_records, capture);
+	stream_drain(capture);
+	modules_call(add_records, capture);
 	if (capture->writer.offset != start)
 		writer_put_header(&capture->writer, PERF_RECORD_FINISHED_ROUND, 0, 0);
 	capture->samples = stream->kept.samples;
 	capture->lost = stream->kept.lost + stream->dropped.lost + stream->dropped.samples;
 	capture->throttles = stream->kept.throttles;
-	if (stream->is_full || capture->writer.error)
+	if (capture->is_full || capture->writer.error)
 		ask_to_stop(stream);
 }
 
@@ -204,10 +210,10 @@ static int finish_file(struct stream *stream, bool is_stopped)
 	char words[ERROR_MAX];
 
 	capture->is_final = true;
+	capture->is_last = is_stopped;
 	run_pass(stream);
 	put_last_losses(stream, is_stopped);
 	writer_commit(writer);
-	capture->is_full = stream->is_full;
 	if (!writer->error) {
 		capture_end(capture);
 		/* If only the later features found no room, the earlier ones stand. */
@@ -221,14 +227,11 @@ static int finish_file(struct stream *stream, bool is_stopped)
 /* Leaves the rings empty for the next capture. */
 static void discard_until_stopped(struct stream *stream, int command)
 {
-	stream->is_full = true;
+	stream->capture.is_full = true;
 	ask_to_stop(stream);
 	while (command != COMMAND_STOP)
 		command = wait_for_work(stream, monotonic_ns() + COMMIT_INTERVAL);
-	for_each_channel(channel)
-		if (channel->section == stream->capture.section)
-			for_each_ring(ring, channel)
-				drain(stream, ring);
+	stream_drain(&stream->capture);
 	stream->samples_seen += stream->dropped.samples;
 	stream->lost_reported += stream->dropped.lost;
 }

@@ -239,6 +239,15 @@ u64 channel_read_lost(struct channel *channel)
 	return total;
 }
 
+u64 event_read_count(const struct event *event)
+{
+	u64 total = 0;
+
+	for (u32 slot = 0; slot < channel_slots(event->channel); slot++)
+		total += read_event(event, event->fds[slot]).count;
+	return total;
+}
+
 u64 channel_read_hits(const struct channel *channel)
 {
 	u64 total = 0;
@@ -250,8 +259,7 @@ u64 channel_read_hits(const struct channel *channel)
 		if (event->attr.freq || event->attr.sample_period != 1 || event->is_aux ||
 		    event->sample_read || strstr(event->name, "sched_stat_"))
 			return 0;
-		for (u32 slot = 0; slot < channel_slots(channel); slot++)
-			total += read_event(event, event->fds[slot]).count;
+		total += event_read_count(event);
 	}
 	return total;
 }

@@ -151,7 +151,7 @@ static int map_aux(struct ring *ring, struct perf_event_mmap_page *page, struct 
 	}
 	error = -errno;
 	fail_to_map(error, channel, channel->aux_bytes);
-	modules_call(aux_map_failed, owner, error);
+	modules_call(explain_aux_ring, owner, error);
 	return error;
 }
 

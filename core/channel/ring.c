@@ -152,6 +152,25 @@ void ring_walk_origins(const struct ring *ring,
 	}
 }
 
+bool ring_find_newest(const struct ring *ring, u32 type, void *copy, size_t capacity)
+{
+	u32 head = ring_head(ring);
+
+	for (u32 at = 0; at < ring->size;) {
+		struct perf_event_header record =
+			*(const struct perf_event_header *)word_at(ring, head + at);
+
+		if (!is_record(&record, ring->size - at))
+			break;
+		if (record.type == type && record.size <= capacity) {
+			copy_out(ring, head + at, copy, record.size);
+			return at + record.size + (u64)(head - ring_head(ring)) <= ring->size;
+		}
+		at += record.size;
+	}
+	return false;
+}
+
 struct ring *channel_next_ring(const struct channel *channel, const struct ring *after)
 {
 	for (u32 i = after ? after->index + 1 : 0; i < channel->nr_rings; i++)

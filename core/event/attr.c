@@ -12,8 +12,8 @@ static void apply_rate(const struct section *section, struct event *event)
 
 	if (event->rate_typed)
 		return;
-	if (section->period || (!section->freq && (event->tracepoint || event->is_aux))) {
-		attr->sample_period = section->period ? section->period : 1;
+	if (event->is_aux || section->period || (!section->freq && event->tracepoint)) {
+		attr->sample_period = section->period && !event->is_aux ? section->period : 1;
 		return;
 	}
 	attr->freq = true;

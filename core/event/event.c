@@ -3,7 +3,8 @@
 #include "core/api/memory.h"
 #include "core/api/section.h"
 
-#define SYNTHETIC_IDS (1ULL << 62) /* the kernel counts its own up from 1 */
+#define DEFAULT_STACK_DUMP 8192
+#define SYNTHETIC_IDS      (1ULL << 62) /* the kernel counts its own up from 1 */
 
 static struct event *insert(struct channel *channel, struct event **place,
 			    const struct event *model)
@@ -81,4 +82,14 @@ bool event_is_hardware(const struct event *event)
 
 	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW ||
 	       (event->pmu && event->pmu->is_core);
+}
+
+void event_sample_user_stack(struct event *event, u64 registers)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = registers;
+	attr->sample_stack_user = event->stack_size ? event->stack_size : DEFAULT_STACK_DUMP;
+	attr->exclude_callchain_user = true;
 }

@@ -137,7 +137,7 @@ static bool use_cpu_clock(struct event *event, int error)
 	if (!event->is_default || !event_is_hardware(event) ||
 	    event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
 		return false;
-	warn("sampling cpu-clock instead of cycles: %s",
+	warn("sampling cpu-clock instead of %s: %s", event->name,
 	     error == -EOPNOTSUPP
 		     ? "the PMU has no overflow interrupt (see `interrupts` in its device-tree "
 		       "node)"
@@ -145,7 +145,7 @@ static bool use_cpu_clock(struct event *event, int error)
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	event->attr.precise_ip = 0;
-	event->pmu = NULL;
+	event->is_default = false; /* it keeps its PMU's CPUs: another cluster may do better */
 	rename_event(event, "cpu-clock", event->attr.exclude_kernel);
 	return true;
 }
@@ -213,5 +213,7 @@ int event_open_failed(struct event *event, int error, pid_t pid)
 		return 1;
 	if (is_denied)
 		return explain_permission(event, error, pid);
-	return fail_errno(error, "cannot open %s (%s)", event->name, likely_cause(event, error));
+	fail_errno(error, "cannot open %s (%s)", event->name, likely_cause(event, error));
+	modules_call(explain_open, event, error);
+	return error;
 }

@@ -116,9 +116,12 @@ static void report(const struct capture *capture)
 		warn("the kernel throttled sampling %llu times, and left gaps: lower the rate",
 		     capture->throttles);
 	if (capture->is_full)
-		warn("stopped at --max-size");
+		warn(capture->section->max_size ? "stopped at --max-size"
+						: "stopped, since the file can take no more");
 	else if (capture->lost)
 		warn("the rings overflowed: enlarge them with -m, or lower the rate");
+	if (capture->trace_bytes)
+		warn("recorded %llu bytes of hardware trace", capture->trace_bytes);
 	warn("wrote %s: %llu samples, %llu lost, %llu bytes", capture->path, capture->samples,
 	     capture->lost, capture->size);
 }

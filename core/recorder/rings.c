@@ -12,7 +12,6 @@
 #define UNKNOWN_RING  (4 * MIB) /* for a flight of tracepoints: what `memory` leaves, up to this */
 #define LARGEST_RING  (256 * MIB)
 #define SMALLEST_RING (16 * KIB)
-#define CAP_IPC_LOCK  14
 
 /* For one busy CPU; 0 if that cannot be known. */
 static u64 bytes_per_second(const struct section *section)

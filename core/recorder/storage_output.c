@@ -220,17 +220,23 @@ static void close_file(struct capture *capture)
 	pthread_mutex_unlock(&lock);
 }
 
-static void report(const struct capture *capture)
+const char *capture_summary(const struct capture *capture, char *buffer, size_t size)
 {
 	const struct cause *cause = capture->causes;
 
 	if (capture->result)
-		notice("%s is not saved%s: %s", capture->name, capture->is_deferred ? " yet" : "",
-		       capture->error);
-	else
-		notice("saved %s%s: %s%s%s", capture->path,
-		       capture->is_full ? " (cut short to fit the limits on storage)" : "",
-		       cause->source, cause->detail[0] ? ": " : "", cause->detail);
+		return format(buffer, size, "%s is not saved%s: %s", capture->name,
+			      capture->is_deferred ? " yet" : "", capture->error);
+	return format(buffer, size, "saved %s%s: %s%s%s", capture->path,
+		      capture->is_full ? " (cut short to fit the limits on storage)" : "",
+		      cause->source, cause->detail[0] ? ": " : "", cause->detail);
+}
+
+static void report(const struct capture *capture)
+{
+	char line[ERROR_MAX];
+
+	notice("%s", capture_summary(capture, line, sizeof(line)));
 }
 
 const struct output storage_output = {create, publish, close_file, report, 16 * KIB};

@@ -1,0 +1,35 @@
+/* The user registers that call graphs need. The set is the kernel's, whatever mrec was built for.
+ */
+#include "core/api/module.h"
+#include "core/api/parse.h"
+
+#define REGISTERS_64  0x1ffffffffULL
+#define REGISTERS_32  0xffff
+#define LINK_REGISTER (1ULL << 30)
+
+static int configure(struct section *section)
+{
+	bool is_64 = starts_with(kernel_machine(), "aarch64"), walks_frames = false;
+
+	if (!is_64 && !starts_with(kernel_machine(), "arm"))
+		return 0;
+	for_each_event(event, section->samples) {
+		if (event->call_graph == CALL_GRAPH_DWARF)
+			event_sample_user_stack(event, is_64 ? REGISTERS_64 : REGISTERS_32);
+		if (event->call_graph != CALL_GRAPH_FP || event->attr.exclude_user)
+			continue;
+		walks_frames = true;
+		/* A leaf function need not save it, and perf then finds its caller there. */
+		if (is_64) {
+			event->attr.sample_type |= PERF_SAMPLE_REGS_USER;
+			event->attr.sample_regs_user = LINK_REGISTER;
+		}
+	}
+	if (walks_frames && sizeof(long) == sizeof(u32))
+		warn("the kernel cannot follow the frames of Thumb code, so most user stacks will "
+		     "have "
+		     "one entry: call-graph dwarf gets them whole");
+	return 0;
+}
+
+REGISTER(module, arm_registers) = {.configure = configure};

@@ -1,0 +1,62 @@
+/*
+ * Names for addresses, in fixed memory. Symbol tables are far larger than that, so say which
+ * addresses you want, resolve them together, and then look them up. Select SYMBOL_TABLES in
+ * Kconfig.
+ */
+#pragma once
+
+#include "core/api/reader.h"
+
+struct image;
+struct writer;
+
+struct function {
+	struct image *image;
+	const char *name;
+	u64 start, end;
+	u64 weights[2]; /* the caller's, after symbols_resolve() */
+};
+
+/* The kernel with its modules, where an address is one; or a file, where it is an offset. */
+struct image {
+	const char *path;
+	u8 build_id[BUILD_ID_MAX];
+	u8 build_id_size;
+	bool has_symbols;     /* after symbols_resolve(): a table that matches it was found */
+	struct function rest; /* stands for its addresses that have no name; name it as you like */
+};
+
+struct symbols {
+	struct image kernel;
+	bool is_full; /* some addresses did not fit, and have no name */
+
+	/* Its own. */
+	struct kernel_source *source;
+	struct function *functions;
+	u32 count, capacity;
+	struct pool *names;
+};
+
+/*
+ * For the machine that made a file; with a NULL reader, for this one. Takes 5 KiB and table_size
+ * from the pool now, and names later. Fails with words. Not during a replay.
+ */
+int symbols_open(struct symbols *symbols, struct reader *reader, size_t table_size,
+		 struct pool *pool);
+
+void symbols_want(struct symbols *symbols, struct image *image, u64 address);
+void symbols_resolve(struct symbols *symbols); /* reads each image's table twice */
+
+/* Never NULL: it may be &image->rest. It stays in place until the next symbols_want(). */
+struct function *symbols_find(const struct symbols *symbols, struct image *image, u64 address);
+
+/* A function's place in a file, as an offset; with a NULL path, in this kernel. Fails with words.
+ */
+int symbols_locate(const char *path, const char *name, u64 *start, u64 *size);
+
+/*
+ * With CONFIG_KALLSYMS, for a capture that was recovered from an earlier boot, after
+ * writer_end_data(). If that boot ran the same kernel as this one, writes HEADER_MREC_KALLSYMS
+ * with the addresses that the capture's kernel and module maps had.
+ */
+void kallsyms_write_recovered(struct writer *writer, const u8 *kernel_build_id, size_t size);

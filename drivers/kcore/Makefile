@@ -1,0 +1,1 @@
+obj-$(CONFIG_KCORE) += kcore.o

@@ -1,0 +1,277 @@
+/* The two replays. */
+#include "core/api/error.h"
+#include "drivers/report/report.h"
+
+#define DEFAULT_AROUND NS_PER_S
+#define MIN_AROUND     (20 * NS_PER_MS)
+#define MIN_GAP        (20 * NS_PER_MS)
+#define GAP_PERIODS    10
+
+bool event_counts_time(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+static bool is_mark(const struct event *event)
+{
+	const struct tracepoint *tracepoint = event->tracepoint;
+
+	return tracepoint && !strcmp(tracepoint->system, "mrec") &&
+	       !strcmp(tracepoint->name, "mark");
+}
+
+/* The first event that has samples is profiled; a tracepoint only if there is nothing else. */
+static bool is_better(const struct event *event, const struct event *chosen)
+{
+	bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT;
+
+	if (!chosen || is_tracepoint != (chosen->attr.type == PERF_TYPE_TRACEPOINT))
+		return !chosen || !is_tracepoint;
+	while (event && event->next != chosen)
+		event = event->next;
+	return event;
+}
+
+/* With unlike cores, one event is opened once for each PMU. */
+static bool is_profiled(const struct report *report, const struct event *event)
+{
+	const struct event *chosen = report->event;
+
+	return chosen && (event == chosen || !strcmp(event->name, chosen->name) ||
+			  (event->attr.type == PERF_TYPE_HARDWARE &&
+			   chosen->attr.type == PERF_TYPE_HARDWARE &&
+			   (u32)event->attr.config == (u32)chosen->attr.config));
+}
+
+static void push_frame(struct report *report, const struct sample *sample, u64 context, u64 address)
+{
+	struct image *image = NULL;
+	struct function *function = &report->unknown;
+
+	if (context == PERF_CONTEXT_KERNEL) {
+		image = tasks_locate(&report->tasks, -1, &address);
+		function = image ? &image->rest : function;
+		image = image ? NULL : &report->symbols.kernel;
+	} else if (context == PERF_CONTEXT_USER) {
+		image = tasks_locate(&report->tasks, sample->pid, &address);
+	}
+	if (image && report->lanes)
+		function = symbols_find(&report->symbols, image, address);
+	else if (image)
+		symbols_want(&report->symbols, image, address);
+	report->stack.frames[report->stack.depth++] = function;
+}
+
+/* The first replay, which has no lanes yet, only asks for the names. */
+static void read_stack(struct report *report, const struct sample *sample)
+{
+	unsigned mode = sample->record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	u64 context = mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL
+		      : mode == PERF_RECORD_MISC_USER ? PERF_CONTEXT_USER
+						      : 0;
+	u64 own_context = context;
+
+	report->stack.depth = 0;
+	for (u32 i = 0; i < sample->depth && report->stack.depth < MAX_FRAMES; i++) {
+		if (sample->callchain[i] >= PERF_CONTEXT_MAX)
+			context = sample->callchain[i];
+		else
+			push_frame(report, sample, context, sample->callchain[i]);
+	}
+	if (!report->stack.depth)
+		push_frame(report, sample, own_context, sample->ip);
+}
+
+static int survey(const struct sample *sample, void *context)
+{
+	struct report *report = context;
+
+	if (sample->record->type != PERF_RECORD_SAMPLE) {
+		tasks_update(&report->tasks, sample->record);
+		return report->out->error;
+	}
+	report->start = MIN(report->start, sample->time);
+	report->end = MAX(report->end, sample->time);
+	if (sample->event != report->event && !is_mark(sample->event) &&
+	    is_better(sample->event, report->event))
+		report->event = sample->event;
+	if (is_profiled(report, sample->event)) {
+		report->highest_cpu = MAX(report->highest_cpu, MIN(sample->cpu, MAX_CPUS - 1));
+		report->samples_idle_cpus |= !sample->pid;
+		read_stack(report, sample);
+	}
+	return report->out->error;
+}
+
+/* A trigger comes at the end of what it measured, so most of the period lies before it. */
+static void choose_periods(struct report *report)
+{
+	u64 trigger = report->notes.trigger_time, measured = report->notes.measured_ns;
+
+	report->start = MIN(report->start, report->end);
+	report->around_end = ~0ULL;
+	if (report->is_folded || !report->start || trigger <= report->start)
+		return;
+
+	u64 history = trigger - report->start;
+	u64 length = MIN(measured ? MAX(measured, MIN_AROUND) : MIN(DEFAULT_AROUND, history / 2),
+			 history);
+
+	report->trigger = trigger;
+	report->end = MAX(report->end, trigger);
+	report->around_start = trigger - length;
+	report->around_end = trigger + MIN(length / 4, report->end - trigger);
+}
+
+static u64 weight_of(const struct report *report, const struct sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+
+	if (report->is_folded)
+		return 1;
+	if (event_counts_time(sample->event) && attr->freq && attr->sample_freq)
+		return MAX(NS_PER_S / attr->sample_freq, 1);
+	return MAX(sample->period, 1);
+}
+
+/* The idle task also runs the interrupts that wake it, and those are work. */
+static bool is_idle(const struct sample *sample, const struct function *innermost)
+{
+	return !sample->pid && (innermost->name[0] == '[' || strstr(innermost->name, "idle") ||
+				strstr(innermost->name, "halt"));
+}
+
+static void note_gap(struct report *report, const struct sample *sample, u64 length)
+{
+	struct gap *gap = &report->gap;
+
+	if (!report->samples_idle_cpus || !event_counts_time(sample->event) || sample->cpu < 0 ||
+	    length < MIN_GAP || length / GAP_PERIODS < weight_of(report, sample) ||
+	    length <= gap->length)
+		return;
+	*gap = (struct gap){.length = length, .end = sample->time, .cpu = sample->cpu};
+	for (u32 i = 0; i < MIN(report->stack.depth, ARRAY_SIZE(gap->frames)); i++)
+		gap->frames[i] = report->stack.frames[i];
+}
+
+static void add_to_lane(struct report *report, const struct sample *sample, u64 busy_weight)
+{
+	struct lane *lane = &report->lanes[MAX(MIN(sample->cpu, report->highest_cpu), 0)];
+	u64 *cell = &lane->cells[timeline_cell(report, sample->time)];
+
+	*cell = MAX(*cell, 1) + busy_weight;
+	if (busy_weight && lane->last_time && sample->time > lane->last_time)
+		note_gap(report, sample, sample->time - lane->last_time);
+	lane->last_time = MAX(lane->last_time, sample->time);
+}
+
+static void add_to_tallies(struct report *report, const struct sample *sample, enum period period,
+			   u64 weight)
+{
+	char buffer[COMM_SIZE];
+	const char *comm = tasks_comm(&report->tasks, sample, buffer);
+	struct tally *tally = tally_process(&report->tallies, comm);
+
+	report->stack.frames[0]->weights[period] += weight;
+	if (tally)
+		tally->weights[period] += weight;
+	if (period != AROUND)
+		return;
+	for (u32 i = report->stack.depth; tally && i--;)
+		tally = tally_frame(&report->tallies, tally, report->stack.frames[i]);
+	if (tally)
+		tally->weights[period] += weight;
+	else if (report->is_folded) /* the format allows a stack to repeat */
+		folded_print_stack(report->out, comm, &report->stack, 1);
+	else
+		report->unstacked++;
+}
+
+static void add_sample(struct report *report, const struct sample *sample)
+{
+	enum period period = sample->time < report->around_start ? BEFORE
+			     : sample->time > report->around_end ? AFTERWARDS
+								 : AROUND;
+	u64 weight = weight_of(report, sample);
+
+	read_stack(report, sample);
+
+	bool counts = report->is_folded || !is_idle(sample, report->stack.frames[0]);
+
+	report->samples++;
+	add_to_lane(report, sample, counts ? weight : 0);
+	if (period == AFTERWARDS)
+		return;
+	report->totals[period] += weight;
+	if (counts)
+		add_to_tallies(report, sample, period, weight);
+}
+
+static void read_string(const struct sample *sample, const char *name, char *buffer, size_t size)
+{
+	struct trace_field field = {0};
+
+	trace_field_find(sample->event->tracepoint->format, name, &field);
+	trace_field_string(&field, sample->raw, sample->raw_size, buffer, size);
+}
+
+static void add_mark(struct report *report, const struct sample *sample)
+{
+	struct mark *mark = &report->marks[MIN(report->nr_marks, MAX_MARKS - 1)];
+
+	report->marked_cells |= 1ULL << timeline_cell(report, sample->time);
+	if (report->nr_marks++ >= MAX_MARKS) {
+		if (sample->time > report->around_end)
+			return;
+		memmove(report->marks, report->marks + 1, (MAX_MARKS - 1) * sizeof(*mark));
+	}
+	mark->time = sample->time;
+	read_string(sample, "sender", mark->sender, sizeof(mark->sender));
+	read_string(sample, "text", mark->text, sizeof(mark->text));
+}
+
+static int add_up(const struct sample *sample, void *context)
+{
+	struct report *report = context;
+
+	if (sample->record->type != PERF_RECORD_SAMPLE)
+		tasks_update(&report->tasks, sample->record);
+	else if (is_mark(sample->event))
+		add_mark(report, sample);
+	else if (is_profiled(report, sample->event))
+		add_sample(report, sample);
+	return report->out->error;
+}
+
+static int prepare(struct report *report, struct pool *pool)
+{
+	int error;
+
+	report->start = ~0ULL;
+	report->highest_cpu = -1;
+	report->unknown.name = "[unknown]";
+	notes_read(&report->notes, &report->reader);
+	report->tasks.pool = pool_split(pool, pool->left / 3);
+	report->tasks.low_water = report->tasks.pool.left / 4;
+	error = symbols_open(&report->symbols, &report->reader, pool->left / 2, pool);
+	return error ? error : tasks_load_build_ids(&report->tasks, &report->reader);
+}
+
+int profile_build(struct report *report, struct pool *pool)
+{
+	int error = prepare(report, pool);
+
+	error = error ? error : reader_replay(&report->reader, survey, report);
+	if (error)
+		return error;
+	report->lanes = pool_alloc(pool, MAX(report->highest_cpu + 1, 1) * sizeof(struct lane));
+	if (!report->lanes)
+		return fail(-ENOMEM, "%s has more CPUs than fit in memory here",
+			    report->reader.path);
+	symbols_resolve(&report->symbols);
+	choose_periods(report);
+	tallies_init(&report->tallies, pool);
+	tasks_reset(&report->tasks);
+	return reader_replay(&report->reader, add_up, report);
+}

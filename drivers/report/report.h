@@ -1,0 +1,165 @@
+/*
+ * A report replays a file twice. The first replay finds its span and the addresses that need
+ * names; the second adds the samples up by CPU, process, function and stack.
+ */
+#pragma once
+
+#include "core/api/symbols.h"
+
+#define COLUMNS    80
+#define LINES      23 /* the 24th is the console's "ok", or the prompt */
+#define LABEL      9  /* columns before a line's text */
+#define CELLS      60 /* of the timeline */
+#define MAX_FRAMES 256
+#define MAX_MARKS  3
+#define COMM_SIZE  16
+
+/* Samples are weighed apart in two periods. Without a trigger, all are AROUND. */
+enum period {
+	AROUND,
+	BEFORE,
+	AFTERWARDS
+};
+
+/* tally.c: a tree of counts. Its roots are process names, and below each are its stacks. */
+struct tally {
+	struct tally *next_in_bucket;
+	const struct tally *parent;
+	const struct function *function; /* NULL in a root */
+	u64 weights[2]; /* of a root, all its samples; else those that end in this frame */
+	char comm[];    /* of a root */
+};
+
+struct tallies {
+	struct tally **buckets;
+	u32 nr_buckets;
+	struct pool roots, frames;
+};
+
+void tallies_init(struct tallies *tallies, struct pool *pool);          /* takes all of it */
+struct tally *tally_process(struct tallies *tallies, const char *comm); /* NULL: it is full */
+struct tally *tally_frame(struct tallies *tallies, const struct tally *caller,
+			  const struct function *function);
+void tallies_for_each(const struct tallies *tallies,
+		      void (*visit)(const struct tally *tally, void *context), void *context);
+
+/* tasks.c: the threads and their mappings, at the time that the replay has reached. */
+#define THREAD_BUCKETS 512
+
+struct tasks {
+	struct thread *threads[THREAD_BUCKETS], *free_threads;
+	struct map *kernel_maps, *free_maps;
+	struct known_image *images;
+	u32 exits; /* since exited threads were last dropped */
+	struct pool pool;
+	size_t low_water; /* with less left in the pool, exited threads make way */
+	bool is_full;
+};
+
+int tasks_load_build_ids(struct tasks *tasks, struct reader *reader);
+void tasks_reset(struct tasks *tasks); /* for another replay; images stay */
+void tasks_update(struct tasks *tasks, const struct perf_event_header *record);
+const char *tasks_comm(struct tasks *tasks, const struct sample *sample, char buffer[COMM_SIZE]);
+/* The image at an address, which becomes an offset. With pid -1: a BPF program, or the like. */
+struct image *tasks_locate(struct tasks *tasks, u32 pid, u64 *address);
+void tasks_for_each_image(const struct tasks *tasks,
+			  void (*visit)(const struct image *image, void *context), void *context);
+
+/* notes.c: what HEADER_MREC_NOTES says, or "". */
+#define NOTE_SIZE 160
+
+struct notes {
+	char trigger[NOTE_SIZE], detail[NOTE_SIZE], section[NOTE_SIZE], time[NOTE_SIZE];
+	char uptime[NOTE_SIZE], kernel[NOTE_SIZE], model[NOTE_SIZE], reset_cause[NOTE_SIZE];
+	char also[NOTE_SIZE];   /* the first */
+	char kmsg[NOTE_SIZE];   /* the last */
+	char pstore[NOTE_SIZE]; /* the line of the panic, or else the last */
+	char counts[NOTE_SIZE]; /* all, with commas */
+	u32 nr_also;
+	u64 trigger_time, lost, throttles;
+	int trigger_cpu;
+	u64 measured_ns; /* the longest duration that `detail` names, or 0 */
+};
+
+void notes_read(struct notes *notes, const struct reader *reader);
+
+/* profile.c */
+struct stack {
+	u32 depth;
+	struct function *frames[MAX_FRAMES]; /* innermost first */
+};
+
+struct mark {
+	u64 time;
+	char sender[32], text[COLUMNS];
+};
+
+/* A time in which one CPU gave no sample, as it does while its interrupts are off. */
+struct gap {
+	u64 length, end;
+	int cpu;
+	const struct function *frames[3]; /* of the sample that ended it */
+};
+
+struct lane {
+	u64 last_time;
+	u64 cells[CELLS]; /* 0: no sample; else 1 + the weight of those that were not idle */
+};
+
+struct report {
+	struct reader reader;
+	struct symbols symbols;
+	struct tasks tasks;
+	struct tallies tallies;
+	struct notes notes;
+	struct text *out;
+	bool is_folded;
+
+	/* After the first replay. */
+	const struct event *event; /* the one that is profiled; NULL without samples */
+	u64 start, end;
+	u64 trigger, around_start, around_end; /* trigger: 0 if there is none within the span */
+	int highest_cpu;                       /* -1 if samples do not say */
+	bool samples_idle_cpus;
+
+	/* After the second. */
+	struct stack stack; /* of the current sample */
+	struct function unknown;
+	struct lane *lanes; /* one for each CPU, and at least one */
+	u64 samples, unstacked;
+	u64 totals[2]; /* idle ones included */
+	struct gap gap;
+	struct mark marks[MAX_MARKS]; /* the last ones up to around_end */
+	u64 nr_marks, marked_cells;
+};
+
+/* The pool holds the report too. The reader's memory is the least of it. */
+int report_file(const char *path, bool folded, struct pool pool, struct text *out);
+int profile_build(struct report *report, struct pool *pool);
+bool event_counts_time(const struct event *event);
+
+/* folded.c */
+void folded_print_stack(struct text *out, const char *comm, const struct stack *stack, u64 count);
+void folded_print(struct report *report);
+
+/* page.c: lines that are cut at the screen's edge, and counted. */
+struct page {
+	struct text *out; /* NULL: only count */
+	int lines;
+};
+
+void page_line(struct page *page, const char *label, const char *format, ...) PRINTF(3);
+/* Breaks the text at blanks. What does not fit the last line ends in "...". */
+void page_wrap(struct page *page, const char *label, const char *text, int max_lines);
+#define SHARE_TEXT(part, whole) share_text((char[8]){0}, part, whole)
+const char *share_text(char buffer[8], u64 part, u64 whole); /* "42%", "<1%", "-" */
+unsigned scale(u64 part, u64 whole, unsigned steps);         /* rounded down, at most `steps` */
+#define MOMENT_TEXT(report, time) moment_text((char[24]){0}, report, time)
+const char *moment_text(char buffer[24], const struct report *report, u64 time); /* "-1.5s" */
+
+/* summary.c, timeline.c, top.c */
+void summary_print(const struct report *report);
+unsigned timeline_cell(const struct report *report, u64 time);
+void timeline_print(const struct report *report, struct page *page, int max_rows); /* and 2 lines */
+void top_print(const struct report *report, struct page *page, int max_rows);      /* and 1 line */
+void top_print_stack(const struct report *report, struct page *page, int max_lines);

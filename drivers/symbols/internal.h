@@ -1,0 +1,85 @@
+#pragma once
+
+#include "core/api/symbols.h"
+#include "core/api/sys.h"
+
+#define SYMBOL_NAME_SIZE 128
+#define LONG_PATH_SIZE   (2 * PATH_SIZE)
+
+/* A place where one function ends or another starts. */
+struct symbol {
+	u64 start;
+	u64 size;         /* 0: up to the next */
+	bool is_function; /* else it only ends the one before */
+	char type;        /* as kallsyms has it */
+	const char *name; /* NULL: it is in the ELF file, see symbol_name() */
+	const char *tag;  /* "[ext4]", "[bpf]" or "" */
+	int fd;
+	u64 name_offset;
+};
+
+typedef void symbol_visitor(const struct symbol *symbol, void *context);
+
+/* elf.c: little-endian files of either width. */
+enum elf_table {
+	ELF_NO_TABLE,
+	ELF_DYNAMIC, /* stripped: only what it exports */
+	ELF_FULL
+};
+
+struct elf {
+	int fd;
+	bool is_wide, is_arm;
+	bool has_code; /* false for a separate debug file */
+	bool has_dwarf;
+	enum elf_table table;
+	struct file_section symbols, strings;
+	u64 segments_at, sections_at;
+	u16 nr_segments, nr_sections;
+	u8 build_id[BUILD_ID_MAX];
+	u8 build_id_size;
+};
+
+bool elf_open(struct elf *elf, const char *path); /* only regular files; else its fd is -1 */
+/* The symbols of `table`, at their offsets in `binary`. The two may be the same file. */
+void elf_for_each_symbol(const struct elf *table, const struct elf *binary, symbol_visitor *visit,
+			 void *context);
+const char *symbol_name(const struct symbol *symbol, char buffer[SYMBOL_NAME_SIZE]);
+
+/* image.c */
+#define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MAX + 1)
+char *build_id_text(const struct image *image, char text[BUILD_ID_TEXT_SIZE]);
+bool image_has_build_id(const struct image *image, const u8 *build_id, size_t size);
+char *cache_path(const struct image *image, const char *name, char path[LONG_PATH_SIZE]);
+/* Without a build id, a file is trusted only on the machine that made the capture. */
+void image_for_each_symbol(const struct image *image, bool is_local, symbol_visitor *visit,
+			   void *context);
+
+/* kernel.c */
+#define MAX_MODULES 256
+
+struct kernel_source {
+	const struct reader *reader; /* may be NULL */
+	bool is_running;   /* it is the kernel that runs here, though maybe another boot */
+	bool is_this_boot; /* for certain, so that addresses need no moving */
+	char anchor[8];    /* "_text" or "_stext" */
+	u64 anchor_address;
+	u32 nr_modules;
+	struct module_place {
+		u64 start;
+		u32 size, name_hash;
+	} modules[MAX_MODULES];
+};
+
+int kernel_note_mapping(const struct mapping *mapping, void *symbols);
+bool kernel_is_running(const struct image *kernel, const struct reader *reader);
+bool kallsyms_parse(char *line, struct symbol *symbol);
+void kallsyms_print(struct text *out, const struct symbol *symbol);
+bool kernel_for_each_carried(const struct reader *reader, symbol_visitor *visit, void *context);
+void kernel_for_each_symbol(const struct symbols *symbols, symbol_visitor *visit, void *context);
+
+/* Stands where a function that no sample hit starts, so that the one before it ends there. */
+#define NOT_SAMPLED "__not_sampled"
+
+/* table.c */
+struct function *function_at(const struct symbols *symbols, const struct image *image, u64 address);
