@@ -35,6 +35,7 @@ struct capture {
 	bool is_full;       /* a limit on its size cut it short */
 	bool is_checkpoint; /* not a file: see section_checkpoint() */
 	u64 size_limit;     /* admit() may lower it; the oldest samples then make way */
+	u64 charge;         /* what admit() has set aside for it; written() then follows */
 	unsigned number;
 	char path[PATH_SIZE];
 	u64 size;

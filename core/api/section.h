@@ -82,6 +82,7 @@ extern struct recorder recorder;
 	for (struct section *entry = recorder.sections; (entry); (entry) = (entry)->next)
 
 struct section *section_find(const char *name);
+bool section_samples_kernel(const struct section *section);
 
 /*
  * A module's own state for a section, under the address of something of the module's. The first

@@ -4,6 +4,8 @@
 #include "core/api/section.h"
 #include "core/api/sys.h"
 
+#define STORAGE_TODO ".todo" /* a module's note beside a capture, which goes when that does */
+
 struct stored_capture {
 	unsigned number;
 	char section[SECTION_NAME_MAX + 1];

@@ -3,7 +3,8 @@
 
 #include "core/api/section.h"
 
-#define MAX_TRIGGERS 16 /* in one section */
+#define MARK_TEXT_SIZE 96
+#define MAX_TRIGGERS   16 /* in one section */
 
 struct trigger {
 	struct trigger *next;
@@ -14,6 +15,7 @@ struct trigger {
 	void *data; /* type->data_size bytes */
 	bool ignores_holdoff;
 	bool is_disarmed; /* trigger_fire() does nothing */
+	u64 disarmed_until;
 	unsigned long fired, held_off;
 	u64 busy_ns; /* point the busy_ns of its watches and channels here */
 };
@@ -29,12 +31,16 @@ struct trigger_type {
 	int (*open)(struct trigger *trigger);
 	/* Optional: stops costing CPU for a while, or starts again. */
 	void (*set_armed)(struct trigger *trigger, bool armed);
+	void (*on_mark)(struct trigger *trigger, const char *text,
+			const char *sender); /* optional */
 };
 
 DECLARE_REGISTRY(trigger_type);
 
 /* The words say what was measured. `time` is on the event clock, or 0 for now; `cpu` may be -1. */
 void trigger_fire(struct trigger *trigger, u64 time, int cpu, const char *format, ...) PRINTF(4);
+
+bool trigger_is_held_off(const struct trigger *trigger); /* firing would only be counted */
 
 /* For parse(). These refuse with words. */
 int trigger_scan_above(const char **cursor);              /* ">" */

@@ -75,10 +75,10 @@ void capture_close(struct capture *capture, int error)
 	if (error)
 		format(capture->error, sizeof(capture->error), "%s", error_text());
 	capture->size = writer->layout == LAYOUT_PIPE ? writer->offset : writer->committed_end;
-	if (writer->path) {
+	if (writer->path)
 		output->close(capture);
+	if (writer->path || capture->charge)
 		modules_call(written, capture);
-	}
 }
 
 bool is_not_mounted_yet(int error)

@@ -29,6 +29,25 @@ struct flight {
 	struct job job;
 };
 
+/* Restarts may push an id out of its table before the file is written, which perf would refuse. */
+static void replace_closed_ids(struct ring *ring)
+{
+	const struct event *event = NULL;
+	u64 last_id = 0;
+
+	for_each_record(record, ring->frozen, ring->frozen_size) {
+		u64 *id = (u64 *)record +
+			  (record->type == PERF_RECORD_SAMPLE ? 1 : record->size / sizeof(u64) - 1);
+
+		if (*id != last_id)
+			event = channel_event_by_id(ring->channel, last_id = *id);
+		if (event)
+			*id = event->ids->id;
+		else
+			((struct perf_event_header *)record)->type = PERF_RECORD_FILLER;
+	}
+}
+
 static void freeze(struct flight *flight)
 {
 	struct section *section = flight->next.section;
@@ -43,6 +62,8 @@ static void freeze(struct flight *flight)
 		ring->frozen = copy;
 		ring->frozen_size = (u32)ring_copy_newest(ring, &ring->copied_to, copy, ring->size);
 		copy += ring->size;
+		if (section->target.is_dynamic && !samples->aux_bytes)
+			replace_closed_ids(ring);
 	}
 	modules_call(freeze, &flight->frozen);
 	if (flight->phase == PHASE_PAUSED)

@@ -98,6 +98,12 @@ int trigger_scan_end(const char *cursor)
 	return *cursor ? refuse("'%s' is too much", cursor) : 0;
 }
 
+bool trigger_is_held_off(const struct trigger *trigger)
+{
+	return !flight_is_collecting(trigger->section) && !trigger->ignores_holdoff &&
+	       monotonic_ns() < trigger->section->held_off_until;
+}
+
 void trigger_fire(struct trigger *trigger, u64 time, int cpu, const char *format, ...)
 {
 	struct section *section = trigger->section;
@@ -108,7 +114,7 @@ void trigger_fire(struct trigger *trigger, u64 time, int cpu, const char *format
 
 	if (trigger->is_disarmed || !recorder.is_armed || recorder.is_stopping)
 		return;
-	if (!is_noted && !trigger->ignores_holdoff && monotonic_ns() < section->held_off_until) {
+	if (trigger_is_held_off(trigger)) {
 		trigger->held_off++;
 		return;
 	}

@@ -22,14 +22,17 @@ static struct slot slot_of(struct channel *channel, u32 thread, int cpu)
 			     &channel->rings[index % channel->nr_rings]};
 }
 
-/* When the table is full, the id that closed first is the least likely to be in a ring still. */
+/*
+ * When the table is full, the id that closed first is the least likely to be in a ring still.
+ * The very first stays, to stand in for those that go.
+ */
 static void remember_id(struct event *event, const struct slot *slot, u64 id)
 {
 	struct event_id *place = &event->ids[event->nr_ids];
 
 	if (event->nr_ids == event->max_ids) {
-		place = event->ids;
-		for (u32 i = 0; i < event->nr_ids; i++)
+		place = event->ids + 1;
+		for (u32 i = 1; i < event->nr_ids; i++)
 			if (event->ids[i].closed - 1 < place->closed - 1)
 				place = &event->ids[i];
 	}

@@ -65,7 +65,7 @@ void writer_put(struct writer *writer, const void *bytes, size_t size)
 {
 	size_t room = writer->capacity - writer->buffered;
 
-	if (size <= room) {
+	if (size <= room && !(writer->error && writer->fd < 0)) {
 		memcpy(writer->buffer + writer->buffered, bytes, size);
 		writer->buffered += size;
 		writer->offset += size;

@@ -70,6 +70,14 @@ struct event *section_next_event(const struct section *section, const struct eve
 	return NULL;
 }
 
+bool section_samples_kernel(const struct section *section)
+{
+	for_each_event(event, section->samples)
+		if (!event->attr.exclude_kernel && !event->is_synthetic)
+			return true;
+	return false;
+}
+
 void section_enable(struct section *section, bool enable)
 {
 	timer_cancel(&section->delay_timer);

@@ -123,5 +123,6 @@ int storage_delete(const struct stored_capture *capture)
 			    capture->number);
 	if (capture->is_pinned)
 		return fail(-EBUSY, "capture %u is pinned: unpin it first", capture->number);
+	unlink(format((char[PATH_SIZE]){0}, PATH_SIZE, "%s" STORAGE_TODO, capture->path));
 	return unlink(capture->path) ? fail_errno(-errno, "cannot delete %s", capture->path) : 0;
 }

@@ -87,6 +87,8 @@ static int survey(const struct sample *sample, void *context)
 {
 	struct report *report = context;
 
+	if (report->work.pairing)
+		kwork_pair(sample, report->work.pairing);
 	if (sample->record->type != PERF_RECORD_SAMPLE) {
 		tasks_update(&report->tasks, sample->record);
 		return report->out->error;
@@ -178,6 +180,7 @@ static void add_to_tallies(struct report *report, const struct sample *sample, e
 		tally->weights[period] += weight;
 	if (period != AROUND)
 		return;
+	work_add_stack(&report->work, &report->stack, weight);
 	for (u32 i = report->stack.depth; tally && i--;)
 		tally = tally_frame(&report->tallies, tally, report->stack.frames[i]);
 	if (tally)
@@ -252,6 +255,7 @@ static int prepare(struct report *report, struct pool *pool)
 	report->highest_cpu = -1;
 	report->unknown.name = "[unknown]";
 	notes_read(&report->notes, &report->reader);
+	work_prepare(&report->work, pool);
 	report->tasks.pool = pool_split(pool, pool->left / 3);
 	report->tasks.low_water = report->tasks.pool.left / 4;
 	error = symbols_open(&report->symbols, &report->reader, pool->left / 2, pool);
@@ -269,6 +273,7 @@ int profile_build(struct report *report, struct pool *pool)
 	if (!report->lanes)
 		return fail(-ENOMEM, "%s has more CPUs than fit in memory here",
 			    report->reader.path);
+	work_want_name(report);
 	symbols_resolve(&report->symbols);
 	choose_periods(report);
 	tallies_init(&report->tallies, pool);

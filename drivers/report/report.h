@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/api/kwork.h"
 #include "core/api/symbols.h"
 
 #define COLUMNS    80
@@ -106,12 +107,24 @@ struct lane {
 	u64 cells[CELLS]; /* 0: no sample; else 1 + the weight of those that were not idle */
 };
 
+/* work.c: the worst kernel work, by its tracepoints, or else by the stacks that it was seen in. */
+struct work {
+	struct kwork_pairing *pairing;
+	struct kwork_span worst;
+	struct work_share {
+		const struct function *function;
+		const char *class;
+		u64 weight;
+	} shares[16];
+};
+
 struct report {
 	struct reader reader;
 	struct symbols symbols;
 	struct tasks tasks;
 	struct tallies tallies;
 	struct notes notes;
+	struct work work;
 	struct text *out;
 	bool is_folded;
 
@@ -163,3 +176,7 @@ unsigned timeline_cell(const struct report *report, u64 time);
 void timeline_print(const struct report *report, struct page *page, int max_rows); /* and 2 lines */
 void top_print(const struct report *report, struct page *page, int max_rows);      /* and 1 line */
 void top_print_stack(const struct report *report, struct page *page, int max_lines);
+void work_prepare(struct work *work, struct pool *pool);
+void work_want_name(struct report *report);
+void work_add_stack(struct work *work, const struct stack *stack, u64 weight);
+void work_print(const struct report *report, struct page *page);

@@ -111,6 +111,7 @@ static void print_tail(const struct report *report, struct page *page, bool is_r
 	const struct notes *notes = &report->notes;
 
 	top_print_stack(report, page, is_roomy ? 3 : 2);
+	work_print(report, page);
 	print_gap(report, page);
 	print_marks(report, page, is_roomy ? MAX_MARKS : 1);
 	if (notes->pstore[0] || notes->kmsg[0])

@@ -42,21 +42,13 @@ static int find_size(char *line, void *context)
 	return 1;
 }
 
-static bool samples_kernel(const struct section *section)
-{
-	for_each_event(event, section->samples)
-		if (!event->attr.exclude_kernel && !event->is_synthetic)
-			return true;
-	return false;
-}
-
 static int locate_kernel(void)
 {
 	bool is_sampled = false;
 
 	kernel.build_id_size = (u8)build_id_of_notes("/sys/kernel/notes", kernel.build_id);
 	for_each_section(section)
-		is_sampled |= samples_kernel(section);
+		is_sampled |= section_samples_kernel(section);
 	if (!is_sampled)
 		return 0;
 	for_each_line(find_start, NULL, "/proc/kallsyms");
@@ -120,7 +112,7 @@ static void put_maps(struct capture *capture)
 	struct module_watch *watch = section_data(capture->section, &kernel, 0);
 	u64 sum;
 
-	if (!samples_kernel(capture->section))
+	if (!section_samples_kernel(capture->section))
 		return;
 	put_map(&capture->writer, kernel.name, kernel.start, kernel.start ? kernel.size : 0,
 		kernel.start);
@@ -161,7 +153,7 @@ void kernel_put_build_ids(struct capture *capture)
 {
 	put_build_id(&capture->writer, PERF_RECORD_MISC_KERNEL, kernel.build_id,
 		     kernel.build_id_size, KERNEL_NAME);
-	if (capture->is_final && samples_kernel(capture->section))
+	if (capture->is_final && section_samples_kernel(capture->section))
 		for_each_line(put_module_build_id, &capture->writer, "/proc/modules");
 }
 

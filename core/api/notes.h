@@ -1,0 +1,14 @@
+/* How a capture explains itself. Select NOTES in Kconfig. */
+#pragma once
+
+#include "core/api/capture.h"
+
+struct moment {
+	u64 wall, uptime;
+};
+
+void notes_put_headline(struct writer *writer, const struct cause *cause, struct moment moment);
+
+/* Within HEADER_MREC_NOTES. A note with no value is left out. */
+void note_put(struct writer *writer, const char *key, const char *format, ...) PRINTF(3);
+void notes_put_causes(struct capture *capture, struct moment moment);

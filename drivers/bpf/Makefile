@@ -1,0 +1,1 @@
+obj-$(CONFIG_BPF_PROGRAMS) += fetch.o programs.o write.o

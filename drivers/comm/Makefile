@@ -1,0 +1,1 @@
+obj-$(CONFIG_COMM) += comm.o

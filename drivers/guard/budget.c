@@ -1,0 +1,125 @@
+/* write-budget. A capture is charged before it is written, so that a reset cannot cheat the count.
+ */
+#include <pthread.h>
+
+#include "core/api/clock.h"
+#include "core/api/module.h"
+#include "core/api/option.h"
+#include "core/api/parse.h"
+#include "core/api/storage.h"
+#include "drivers/guard/ledger.h"
+
+#define BOOKKEEPING    (16 * KIB) /* the ledger's and the directory's own writes, for each capture */
+#define MIN_FLIGHT     (16 * KIB)
+#define MIN_STREAM     (128 * KIB)
+#define STORE_INTERVAL (1800 * NS_PER_S)
+
+static u64 budget;
+static bool is_given;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ledger ledger;
+static u64 counted_to; /* seconds of this boot; 0 until the ledger is loaded */
+static struct counter *refused;
+static struct timer timer;
+static struct job job;
+
+static int set_budget(void *context, const char *value)
+{
+	is_given = true;
+	return parse_size(value, &budget);
+}
+
+GLOBAL_KEY(write_budget, "write-budget", "SIZE", set_budget);
+
+static const char *ledger_path(char path[PATH_SIZE])
+{
+	return format(path, PATH_SIZE, "%s/.budget", recorder.directory);
+}
+
+/* Until something is on it, it may only be that `directory` is not mounted yet. */
+static void lock_ledger(void)
+{
+	u64 now = monotonic_ns() / NS_PER_S;
+	char path[PATH_SIZE];
+
+	pthread_mutex_lock(&lock);
+	if (!ledger.magic) {
+		ledger_load(&ledger, ledger_path(path));
+		counted_to = recorder.armed_at / NS_PER_S;
+	}
+	ledger_advance(&ledger, now - counted_to);
+	counted_to = now;
+}
+
+static int unlock_ledger(bool has_changed)
+{
+	char path[PATH_SIZE];
+	int error = has_changed ? ledger_store(&ledger, ledger_path(path)) : 0;
+
+	pthread_mutex_unlock(&lock);
+	return error ? fail_errno(error, "cannot write %s", path) : 0;
+}
+
+static int charge(struct capture *capture, u64 expected_size)
+{
+	u64 least = expected_size ? MIN_FLIGHT : MIN_STREAM, left;
+
+	if (!capture->causes->automatic)
+		return 0;
+	lock_ledger();
+	left = budget - MIN(budget, ledger_total(&ledger) + BOOKKEEPING);
+	if (left < least) {
+		unlock_ledger(false);
+		counter_add(refused, 1);
+		return fail(-EDQUOT,
+			    "automatic captures have used up the `write-budget` of %s a day",
+			    SIZE_TEXT(budget));
+	}
+	/* The size is a guess, but a reset while it is written forfeits all that was charged. */
+	if (expected_size)
+		left = MIN(left, 2 * expected_size + 256 * KIB);
+	capture->size_limit = MIN(capture->size_limit, left);
+	capture->charge = capture->size_limit + BOOKKEEPING;
+	ledger_charge(&ledger, capture->charge);
+	return unlock_ledger(true);
+}
+
+static void settle(struct capture *capture)
+{
+	u64 used = MIN(capture->writer.offset, capture->size_limit) +
+		   (capture->writer.path ? BOOKKEEPING : 0);
+
+	if (!capture->charge)
+		return;
+	lock_ledger();
+	ledger_refund(&ledger, capture->charge);
+	ledger_charge(&ledger, used);
+	capture->charge = 0;
+	unlock_ledger(true);
+}
+
+/* Running time counts only once it is stored. A board that keeps resetting so earns nothing. */
+static int store_time(struct job *unused)
+{
+	lock_ledger();
+	return unlock_ledger(ledger_total(&ledger));
+}
+
+static void on_time(struct timer *expired)
+{
+	job_submit(saver, &job);
+}
+
+static int prepare(void)
+{
+	if (!recorder.is_resident)
+		return 0;
+	budget = is_given ? budget : 4 * recorder.storage;
+	job.run = store_time;
+	timer.expired = on_time;
+	timer_every(&timer, STORE_INTERVAL);
+	refused = counter_new("over_budget", "captures were past the write budget");
+	return refused ? 0 : -ENOMEM;
+}
+
+REGISTER(module, write_budget) = {.prepare = prepare, .admit = charge, .written = settle};

@@ -1,0 +1,1 @@
+obj-$(CONFIG_ON_CAPTURE) += on_capture.o

@@ -1,0 +1,172 @@
+/* on-capture = PROGRAM. A capture has a file NAME.todo beside it until the program has succeeded.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/api/module.h"
+#include "core/api/option.h"
+#include "core/api/storage.h"
+
+#define TIME_LIMIT  (60 * NS_PER_S)
+#define FIRST_PAUSE (5 * NS_PER_S)
+#define LAST_PAUSE  (3600 * NS_PER_S)
+
+static const char *program;
+static struct stored_capture current;
+static struct job job;
+static struct timer timer; /* the time limit, or the pause before the next round */
+static u64 pause_length = FIRST_PAUSE;
+static pid_t child, exited_early;
+static int early_status;
+static bool has_succeeded, has_failures, has_news;
+
+static char *todo_path(char path[PATH_SIZE], const char *capture)
+{
+	return format(path, PATH_SIZE, "%s" STORAGE_TODO, capture);
+}
+
+/* On the saver, since even an exec waits for storage. Gives a pid, 0 at the end of a round, or a
+ * failure. */
+static int start_next(struct job *unused)
+{
+	char path[PATH_SIZE];
+
+	if (has_succeeded)
+		unlink(todo_path(path, current.path));
+	has_succeeded = false;
+	while (storage_next(current.number, &current) > 0)
+		if (!current.is_open && !access(todo_path(path, current.path), F_OK))
+			return spawn_program((const char *[]){program, current.path, NULL}, -1);
+	current.number = 0;
+	return 0;
+}
+
+static void go_on(void)
+{
+	if (!recorder.is_stopping || has_succeeded)
+		job_submit(saver, &job);
+}
+
+static void note_failure(const char *what, int number)
+{
+	notice("%s failed for %s, and will be tried again: %s %d", program, current.path, what,
+	       number);
+	has_failures = true;
+}
+
+static void on_exit_of(pid_t pid, int status)
+{
+	/* The watcher may reap it before it hears that it has started. */
+	if (job.busy) {
+		exited_early = pid;
+		early_status = status;
+	}
+	if (pid != child)
+		return;
+	child = 0;
+	timer_cancel(&timer);
+	has_succeeded = !status;
+	if (status)
+		note_failure(WIFEXITED(status) ? "status" : "signal",
+			     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+	go_on();
+}
+
+static void end_round(void)
+{
+	if (has_news)
+		go_on();
+	else if (has_failures)
+		timer_after(&timer, pause_length);
+	pause_length = has_failures ? MIN(2 * pause_length, LAST_PAUSE) : FIRST_PAUSE;
+	has_news = has_failures = false;
+}
+
+static void on_started(struct job *unused)
+{
+	if (job.result > 0) {
+		child = job.result;
+		timer_after(&timer, TIME_LIMIT);
+		if (exited_early == child)
+			on_exit_of(child, early_status);
+	} else if (job.result) {
+		notice("cannot run %s, and will try again: %s", program, strerror(-job.result));
+		has_failures = true;
+		current.number = 0;
+		has_news = false;
+	}
+	exited_early = 0;
+	if (job.result <= 0)
+		end_round();
+}
+
+static void on_time(struct timer *expired)
+{
+	if (child)
+		kill(-child, SIGKILL);
+	else
+		go_on();
+}
+
+static void mark_as_todo(struct capture *capture)
+{
+	char path[PATH_SIZE];
+	int fd;
+
+	if (!program || !capture->is_published)
+		return;
+	fd = sys_open(todo_path(path, capture->path), O_WRONLY | O_CREAT | O_NOFOLLOW);
+	if (fd < 0)
+		warn("%s will not run for %s: cannot create %s: %s", program, capture->path, path,
+		     strerror(-fd));
+	sys_close(&fd);
+	storage_sync_directory();
+}
+
+static void on_saved(const struct capture *capture)
+{
+	if (!program || (capture && !capture->is_published))
+		return;
+	if (child || job.busy)
+		has_news = true;
+	else
+		go_on();
+}
+
+/* What an earlier run left undone; `directory` may not be mounted at once. */
+static void begin(void)
+{
+	job = (struct job){.run = start_next, .done = on_started};
+	timer.expired = on_time;
+	has_failures = true;
+	on_saved(NULL);
+}
+
+static void stop(void)
+{
+	if (child)
+		kill(-child, SIGTERM);
+}
+
+static int set_program(void *context, const char *value)
+{
+	program = value;
+	if (value[0] != '/')
+		return refuse("give the program's full path; it runs with no shell");
+	if (access(value, X_OK))
+		warn("cannot run %s yet (it takes no arguments but the capture): %s", value,
+		     strerror(errno));
+	return 0;
+}
+
+GLOBAL_KEY(on_capture, "on-capture", "PROGRAM", set_program);
+
+REGISTER(module, on_capture) = {
+	.armed = begin,
+	.written = mark_as_todo,
+	.saved = on_saved,
+	.child_exited = on_exit_of,
+	.stop = stop,
+};

@@ -1,0 +1,1 @@
+obj-$(CONFIG_MARKS) += receive.o timeline.o

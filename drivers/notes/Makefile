@@ -1,0 +1,1 @@
+obj-$(CONFIG_NOTES) += lines.o notes.o

@@ -1,0 +1,100 @@
+/* trigger = cpu > SHARE for TIME: any one CPU stays that busy. */
+#include "core/api/clock.h"
+#include "core/api/error.h"
+#include "core/api/memory.h"
+#include "core/api/parse.h"
+#include "core/api/sys.h"
+#include "core/api/trigger.h"
+
+#define MIN_DURATION (200 * NS_PER_MS)
+#define NS_PER_TICK  (10 * NS_PER_MS) /* /proc/stat's unit */
+#define WHOLE        10000
+
+struct cpu_state {
+	u64 idle, read_at;
+	u64 idle_before, busy_since; /* the start of the present run of busy periods */
+};
+
+struct cpu_trigger {
+	struct timer timer;
+	struct trigger *trigger;
+	struct cpu_state *cpus;
+	u32 threshold;
+	u64 duration, period, now;
+};
+
+static u32 busy_share(u64 idle, u64 elapsed)
+{
+	return (u32)((elapsed - MIN(idle, elapsed)) / NS_PER_US * WHOLE /
+		     MAX(elapsed / NS_PER_US, 1));
+}
+
+/* By idle time, which the kernel measures; busy time it only samples at each tick. */
+static void judge(const struct cpu_trigger *watch, int cpu, u64 idle)
+{
+	struct cpu_state *state = &watch->cpus[cpu];
+	u64 elapsed = watch->now - state->read_at, length = watch->now - state->busy_since;
+	/* A CPU that was offline, or a trigger that was disarmed, starts anew. */
+	bool is_busy = state->read_at && elapsed < 2 * watch->period &&
+		       busy_share(idle - state->idle, elapsed) > watch->threshold;
+	bool fires = is_busy && length + watch->period / 2 >= watch->duration;
+
+	if (fires)
+		trigger_fire(watch->trigger, 0, cpu, "CPU %d was %u%% busy for %s", cpu,
+			     (busy_share(idle - state->idle_before, length) + 50) / 100,
+			     DURATION_TEXT(length));
+	if (fires || !is_busy)
+		*state = (struct cpu_state){.idle_before = idle, .busy_since = watch->now};
+	state->idle = idle;
+	state->read_at = watch->now;
+}
+
+/* cpu1 user nice system idle iowait ... */
+static int read_line(char *line, void *watch)
+{
+	const char *cursor = line + strlen("cpu");
+	u64 fields[6] = {0};
+
+	if (!starts_with(line, "cpu"))
+		return 1;
+	for (size_t i = 0; line[3] != ' ' && i < ARRAY_SIZE(fields); i++)
+		scan_number(&cursor, 10, &fields[i]);
+	if (line[3] != ' ' && fields[0] < (u64)cpu_count())
+		judge(watch, (int)fields[0], (fields[4] + fields[5]) * NS_PER_TICK);
+	return 0;
+}
+
+static void look(struct timer *timer)
+{
+	struct cpu_trigger *watch = container_of(timer, struct cpu_trigger, timer);
+
+	watch->now = monotonic_ns();
+	for_each_line(read_line, watch, "/proc/stat");
+}
+
+static int parse(struct trigger *trigger, const char *arguments)
+{
+	struct cpu_trigger *watch = trigger->data;
+
+	if (trigger_scan_above(&arguments) || scan_percent(&arguments, &watch->threshold))
+		return -EUSAGE;
+	if (!scan_word(&arguments, "for"))
+		return refuse("'for' and a time are missing");
+	if (scan_duration(&arguments, &watch->duration) || trigger_scan_end(arguments))
+		return -EUSAGE;
+	if (watch->duration < MIN_DURATION || watch->threshold == WHOLE)
+		return refuse("the share must be below 100%%, and the time at least 200ms");
+	watch->trigger = trigger;
+	watch->period = MIN(watch->duration, NS_PER_S);
+	watch->cpus = arena_alloc(cpu_count() * sizeof(*watch->cpus));
+	watch->timer.expired = look;
+	timer_every(&watch->timer, watch->period);
+	return watch->cpus ? 0 : -ENOMEM;
+}
+
+REGISTER(trigger_type, cpu) = {
+	.name = "cpu",
+	.example = "cpu > 90% for 3s",
+	.data_size = sizeof(struct cpu_trigger),
+	.parse = parse,
+};

@@ -1,0 +1,76 @@
+/* trigger = mark "TEXT", and trigger = silence "TEXT" > TIME for a heartbeat that stops. */
+#include "core/api/clock.h"
+#include "core/api/error.h"
+#include "core/api/parse.h"
+#include "core/api/trigger.h"
+
+struct mark_trigger {
+	struct trigger *trigger;
+	struct timer timer;
+	u64 patience, last_heard;
+	char text[MARK_TEXT_SIZE], sender[16];
+};
+
+static int parse_mark(struct trigger *trigger, const char *arguments)
+{
+	struct mark_trigger *mark = trigger->data;
+	int error = scan_quoted(&arguments, mark->text, sizeof(mark->text));
+
+	return error ? error : trigger_scan_end(arguments);
+}
+
+static void on_mark(struct trigger *trigger, const char *text, const char *sender)
+{
+	if (strstr(text, ((struct mark_trigger *)trigger->data)->text))
+		trigger_fire(trigger, 0, -1, "%s said %s", sender, text);
+}
+
+static void on_silence(struct timer *timer)
+{
+	const struct mark_trigger *mark = container_of(timer, struct mark_trigger, timer);
+
+	trigger_fire(mark->trigger, 0, -1, "%s was silent for %s", mark->sender,
+		     DURATION_TEXT(monotonic_ns() - mark->last_heard));
+}
+
+static void on_heartbeat(struct trigger *trigger, const char *text, const char *sender)
+{
+	struct mark_trigger *mark = trigger->data;
+
+	if (!strstr(text, mark->text))
+		return;
+	format(mark->sender, sizeof(mark->sender), "%s", sender);
+	mark->last_heard = monotonic_ns();
+	timer_after(&mark->timer, mark->patience);
+}
+
+static int parse_silence(struct trigger *trigger, const char *arguments)
+{
+	struct mark_trigger *mark = trigger->data;
+
+	mark->trigger = trigger;
+	mark->timer.expired = on_silence;
+	trigger->ignores_holdoff = true; /* the watchdog is about to bite */
+	if (*arguments != '"' && *arguments != '\'')
+		return refuse("put the heartbeat's text in quotes");
+	if (scan_quoted(&arguments, mark->text, sizeof(mark->text)) ||
+	    trigger_scan_threshold(&arguments, &mark->patience))
+		return -EUSAGE;
+	return trigger_scan_end(arguments);
+}
+
+REGISTER(trigger_type, mark) = {
+	.name = "mark",
+	.example = "mark \"overrun\"",
+	.data_size = sizeof(struct mark_trigger),
+	.parse = parse_mark,
+	.on_mark = on_mark,
+};
+
+REGISTER(trigger_type, silence) = {
+	.name = "silence",
+	.example = "silence \"alive\" > 2s",
+	.data_size = sizeof(struct mark_trigger),
+	.parse = parse_silence,
+	.on_mark = on_heartbeat,
+};

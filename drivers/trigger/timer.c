@@ -1,0 +1,111 @@
+/*
+ * trigger = timer-latency > TIME. The timer is a cpu-clock event on each CPU, whose samples tell
+ * when its interrupt really came. The watcher looks at them a few times a second.
+ */
+#include "core/api/clock.h"
+#include "core/api/error.h"
+#include "core/api/memory.h"
+#include "core/api/trigger.h"
+
+#define MIN_THRESHOLD (200 * NS_PER_US)
+#define READ_INTERVAL (250 * NS_PER_MS)
+#define HUNG_AFTER    (2 * NS_PER_S) /* more than hot-plug takes to be noticed */
+
+struct last_tick {
+	u64 time, id; /* time 0: the next sample cannot be judged */
+};
+
+struct timer_trigger {
+	struct trigger *trigger;
+	struct channel *channel;
+	struct timer timer;
+	struct last_tick *ticks;
+	u64 threshold, period;
+};
+
+static void on_record(struct ring *ring, const struct perf_event_header *record)
+{
+	const struct timer_trigger *timer = ring->channel->data;
+	const struct sample_start *sample = (const void *)record;
+	struct last_tick *last = &timer->ticks[ring->cpu];
+	u64 due = last->time + timer->period;
+
+	/* After a loss, throttling or hot-plug, a gap means nothing. */
+	if (record->type != PERF_RECORD_SAMPLE) {
+		last->time = 0;
+		return;
+	}
+	if (last->time && last->id == sample->id && sample->time > due + timer->threshold)
+		trigger_fire(timer->trigger, sample->time, ring->cpu,
+			     "a timer came %s late on CPU %d", DURATION_TEXT(sample->time - due),
+			     ring->cpu);
+	*last = (struct last_tick){sample->time, sample->id};
+}
+
+/* A CPU that never turns interrupts on again gives no late sample either. */
+static void look(struct timer *expired)
+{
+	struct timer_trigger *timer = container_of(expired, struct timer_trigger, timer);
+	u64 now = event_clock_now();
+	struct cpu_set online;
+
+	channel_read(timer->channel);
+	for (int cpu = 0; cpu < cpu_count(); cpu++) {
+		struct last_tick *last = &timer->ticks[cpu];
+
+		if (!last->time || now < last->time + timer->period + timer->threshold + HUNG_AFTER)
+			continue;
+		cpus_online(&online);
+		if (cpu_set_has(&online, cpu))
+			trigger_fire(timer->trigger, 0, cpu, "no timer has come for %s on CPU %d",
+				     DURATION_TEXT(now - last->time), cpu);
+		last->time = 0;
+	}
+}
+
+static void set_armed(struct trigger *trigger, bool armed)
+{
+	struct timer_trigger *timer = trigger->data;
+
+	channel_enable(timer->channel, armed);
+	channel_read(timer->channel);
+	memset(timer->ticks, 0, cpu_count() * sizeof(*timer->ticks));
+}
+
+static int parse(struct trigger *trigger, const char *arguments)
+{
+	struct timer_trigger *timer = trigger->data;
+	struct event *event;
+
+	if (trigger_scan_threshold(&arguments, &timer->threshold) || trigger_scan_end(arguments))
+		return -EUSAGE;
+	if (timer->threshold < MIN_THRESHOLD)
+		return refuse("below 200us, the timer itself would be the load");
+	timer->trigger = trigger;
+	timer->period = timer->threshold / 2;
+	timer->ticks = arena_alloc(cpu_count() * sizeof(*timer->ticks));
+	timer->channel = channel_new("timer-latency", target_everything(), 32 * KIB);
+	event = timer->channel ? event_new(timer->channel, "cpu-clock", PERF_TYPE_SOFTWARE,
+					   PERF_COUNT_SW_CPU_CLOCK)
+			       : NULL;
+	if (!timer->ticks || !event)
+		return -ENOMEM;
+	event->attr.sample_period = timer->period;
+	timer->channel->on_record = on_record;
+	timer->channel->data = timer;
+	timer->channel->busy_ns = &trigger->busy_ns;
+	timer->timer.expired = look;
+	timer_every(&timer->timer, READ_INTERVAL);
+	plan_interrupts(cpu_count() * NS_PER_S / timer->period);
+	if (recorder.is_checking)
+		warn("timer-latency keeps idle CPUs awake, which matters on a battery");
+	return 0;
+}
+
+REGISTER(trigger_type, timer_latency) = {
+	.name = "timer-latency",
+	.example = "timer-latency > 5ms",
+	.data_size = sizeof(struct timer_trigger),
+	.parse = parse,
+	.set_armed = set_armed,
+};
