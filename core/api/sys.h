@@ -26,9 +26,18 @@ int sys_writev_all(int fd, struct iovec *spans, int count, s64 offset); /* -1: a
 int sys_sync(int fd);
 int sys_ioctl(int fd, unsigned long request, unsigned long argument);
 int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
+u64 raise_limit(int resource); /* RLIMIT_*, as far as it may go; gives the limit */
 size_t page_size(void);
 bool has_capability(unsigned capability);
 bool may_watch_everything(void); /* every task on a CPU */
+
+/* For threads that may wait, so never for the watcher. */
+struct lock {
+	int is_held;
+};
+
+void lock_take(struct lock *lock);
+void lock_release(struct lock *lock);
 
 /* The first size - 1 bytes of a file, NUL-terminated and without a last newline; or -errno. */
 ssize_t read_file(char *buffer, size_t size, const char *path_format, ...) PRINTF(3);

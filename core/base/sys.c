@@ -11,6 +11,8 @@
 #include "core/api/clock.h"
 #include "core/api/perf_abi.h"
 
+#define FUTEX_WAIT_PRIVATE   128
+#define FUTEX_WAKE_PRIVATE   129
 #define CAPABILITY_VERSION_3 0x20080522
 
 #define RETRY(call)                                                                                \
@@ -99,6 +101,28 @@ int sys_ioctl(int fd, unsigned long request, unsigned long argument)
 int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
 {
 	return RETRY(syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
+}
+
+u64 raise_limit(int resource)
+{
+	u64 limits[2] = {UINT64_MAX, UINT64_MAX}; /* soft, hard */
+
+	syscall(SYS_prlimit64, 0, resource, NULL, limits);
+	return syscall(SYS_prlimit64, 0, resource, (u64[]){limits[1], limits[1]}, NULL) ? limits[0]
+											: limits[1];
+}
+
+/* Locks are rare here, so this does without the 2 KiB of pthread_mutex_lock(). */
+void lock_take(struct lock *lock)
+{
+	while (__atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE))
+		syscall(SYS_futex, &lock->is_held, FUTEX_WAIT_PRIVATE, 1, NULL);
+}
+
+void lock_release(struct lock *lock)
+{
+	store_release(&lock->is_held, 0);
+	syscall(SYS_futex, &lock->is_held, FUTEX_WAKE_PRIVATE, 1);
 }
 
 size_t page_size(void)

@@ -34,9 +34,13 @@ cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DMREC_VERSION='"$(V
 ifeq ($(SANITIZE),)
 cflags := -Os -ffunction-sections -fdata-sections -fno-pie -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-strict-aliasing -g
-cflags-x86_64 := -fcf-protection=none
-cflags-i386 := -fcf-protection=none
-cflags += $(cflags-$(CONFIG_ARCH))
+# Each of these makes the binary smaller, where the compiler knows it.
+smaller := -Oz -fomit-frame-pointer -fno-partial-inlining -fno-ipa-cp
+smaller-x86_64 := -fcf-protection=none -malign-data=abi
+smaller-i386 := $(smaller-x86_64) -mpreferred-stack-boundary=2
+smaller-arm64 := -mcmodel=tiny -mno-outline-atomics -fno-data-sections -fno-move-loop-invariants
+cflags += $(foreach flag,$(smaller) $(smaller-$(CONFIG_ARCH)),$(shell \
+	$(CC) -Werror $(flag) -E -x c /dev/null >/dev/null 2>&1 && echo $(flag)))
 ldflags := -static -no-pie -Wl,--gc-sections,-z,noseparate-code,-z,norelro,--build-id
 else
 cflags := -O1 -g -fno-omit-frame-pointer -fno-strict-aliasing -fsanitize=$(SANITIZE) \

@@ -89,23 +89,12 @@ static int open_channels(void)
 	return 0;
 }
 
-static void raise_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(resource, &limit) && limit.rlim_cur < limit.rlim_max) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(resource, &limit);
-	}
-}
-
 int recorder_plan(pid_t command)
 {
 	int error = 0;
 
 	recorder.pid = getpid();
 	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_MEMLOCK);
 	machine_probe();
 	for_each_section(section)
 		if (!error)

@@ -3,7 +3,6 @@
  * evidence of the original fault; the oldest of the rest make way.
  */
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -25,7 +24,7 @@ struct survey {
 	u64 first_droppable; /* the first capture's share of `droppable` */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock;
 static struct capture *writers[MAX_WRITERS];
 static unsigned open_numbers[MAX_WRITERS];
 
@@ -136,9 +135,9 @@ static int claim(struct writer *writer, u64 size)
 {
 	int error;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	error = grant(container_of(writer, struct capture, writer), size);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return error;
 }
 
@@ -186,9 +185,9 @@ static int create(struct capture *capture, enum layout layout, u64 expected_size
 {
 	int error;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	error = create_locked(capture, layout, expected_size);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return error;
 }
 
@@ -215,9 +214,9 @@ static void close_file(struct capture *capture)
 	if (!capture->is_published)
 		unlink(temporary_path(path, capture));
 	sys_close(&capture->writer.fd);
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	set_open(capture, false);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }
 
 const char *capture_summary(const struct capture *capture, char *buffer, size_t size)

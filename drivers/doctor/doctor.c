@@ -113,7 +113,6 @@ static int has_address(char *line, void *context)
 static void check_surroundings(void)
 {
 	u8 build_id[BUILD_ID_MAX];
-	struct rlimit locked = {0};
 	s64 runtime = 0;
 
 	check("kernel symbols", for_each_line(has_address, NULL, "/proc/kallsyms") > 0,
@@ -133,8 +132,8 @@ static void check_surroundings(void)
 	check("memory that outlives a reset",
 	      !access("/dev/pmem0", F_OK) || !access("/sys/module/phram", F_OK),
 	      "reserve RAM as pmem (CONFIG_BLK_DEV_PMEM) or phram (CONFIG_MTD_PHRAM)");
-	getrlimit(RLIMIT_MEMLOCK, &locked);
-	check("locked memory", has_capability(CAP_IPC_LOCK) || locked.rlim_max >= 8 * MIB,
+	check("locked memory",
+	      has_capability(CAP_IPC_LOCK) || raise_limit(RLIMIT_MEMLOCK) >= 8 * MIB,
 	      "rings will shrink: give CAP_IPC_LOCK, or raise `ulimit -l`");
 	read_number(&runtime, SYSCTLS "sched_rt_runtime_us");
 	check("real-time throttling", runtime >= 0,

@@ -1,7 +1,5 @@
 /* write-budget. A capture is charged before it is written, so that a reset cannot cheat the count.
  */
-#include <pthread.h>
-
 #include "core/api/clock.h"
 #include "core/api/module.h"
 #include "core/api/option.h"
@@ -16,7 +14,7 @@
 
 static u64 budget;
 static bool is_given;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock;
 static struct ledger ledger;
 static u64 counted_to; /* seconds of this boot; 0 until the ledger is loaded */
 static struct counter *refused;
@@ -42,7 +40,7 @@ static void lock_ledger(void)
 	u64 now = monotonic_ns() / NS_PER_S;
 	char path[PATH_SIZE];
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	if (!ledger.magic) {
 		ledger_load(&ledger, ledger_path(path));
 		counted_to = recorder.armed_at / NS_PER_S;
@@ -56,7 +54,7 @@ static int unlock_ledger(bool has_changed)
 	char path[PATH_SIZE];
 	int error = has_changed ? ledger_store(&ledger, ledger_path(path)) : 0;
 
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return error ? fail_errno(error, "cannot write %s", path) : 0;
 }
 

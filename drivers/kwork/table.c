@@ -1,9 +1,5 @@
 /* The one table, for every class and source: a row for each piece of work on each CPU. */
-#include <stdlib.h>
-
 #include "drivers/kwork/kwork.h"
-
-static const u8 *sort_order; /* qsort() passes no context */
 
 int table_init(struct table *table, struct pool *pool, u32 capacity)
 {
@@ -89,14 +85,29 @@ static u64 value_of(const struct row *row, enum sort_key key)
 	return values[key];
 }
 
-static int compare(const void *left, const void *right)
+static bool comes_before(const struct row *one, const struct row *other, const u8 *order)
 {
-	const struct row *one = *(struct row *const *)left, *other = *(struct row *const *)right;
+	for (; *order; order++)
+		if (value_of(one, *order) != value_of(other, *order))
+			return value_of(one, *order) > value_of(other, *order);
+	return false;
+}
 
-	for (const u8 *key = sort_order; *key; key++)
-		if (value_of(one, *key) != value_of(other, *key))
-			return value_of(one, *key) > value_of(other, *key) ? -1 : 1;
-	return one < other ? -1 : 1;
+static void insert_sorted(struct table *table, struct row *row)
+{
+	u32 low = 0, high = table->count++;
+
+	while (low < high) {
+		u32 middle = (low + high) / 2;
+
+		if (comes_before(row, table->sorted[middle], table->order))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	memmove(table->sorted + low + 1, table->sorted + low,
+		(table->count - 1 - low) * sizeof(void *));
+	table->sorted[low] = row;
 }
 
 /* As perf spells them. Returns whether the query wants the row. */
@@ -137,8 +148,6 @@ int table_finish(struct table *table, struct reader *reader, struct pool *pool)
 	table->count = 0;
 	for (struct row *row = table->rows; row < end; row++)
 		if (name_row(row, &symbols, table->query.name))
-			table->sorted[table->count++] = row;
-	sort_order = table->order;
-	qsort(table->sorted, table->count, sizeof(void *), compare);
+			insert_sorted(table, row);
 	return 0;
 }

@@ -2,8 +2,6 @@
  * HEADER_MREC_KALLSYMS: the lines of /proc/kallsyms that a capture's samples hit. Samples go from
  * the rings to the file unread, so this reads them back once the file has them all.
  */
-#include <pthread.h>
-
 #include "core/api/memory.h"
 #include "core/api/module.h"
 #include "core/api/option.h"
@@ -29,7 +27,7 @@ struct carrier {
 
 static bool is_asked_for;
 static struct carrier *carrier;
-static pthread_mutex_t carrier_lock = PTHREAD_MUTEX_INITIALIZER; /* the saver, or the streamer */
+static struct lock carrier_lock; /* the saver, or the streamer */
 static struct counter *incomplete;
 
 static const struct event *find_event(const struct event_list *events, u64 id)
@@ -174,11 +172,11 @@ static void write_feature(struct writer *writer, const u8 *earlier_build_id, siz
 {
 	if (!carrier || writer->error || writer->layout == LAYOUT_PIPE)
 		return;
-	pthread_mutex_lock(&carrier_lock);
+	lock_take(&carrier_lock);
 	if (carry(writer, earlier_build_id, size))
 		counter_add(incomplete, 1);
 	plan_release(carrier, MEMORY_SIZE);
-	pthread_mutex_unlock(&carrier_lock);
+	lock_release(&carrier_lock);
 }
 
 void kallsyms_write_recovered(struct writer *writer, const u8 *kernel_build_id, size_t size)

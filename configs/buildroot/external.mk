@@ -1,0 +1,1 @@
+include $(BR2_EXTERNAL_MREC_PATH)/package/mrec/mrec.mk
