@@ -87,11 +87,11 @@ static int configure(struct event *event, struct aux_needs *needs)
 		has_time &= (read_register(cpu, "trcidr/trcidr0") >> 24 & 0x1f) != 0;
 		has_context &= (read_register(cpu, "trcidr/trcidr2") >> 5 & 0x1f) == 4;
 	}
-	/* On a CPU's ring, only these tell whose trace it is, and in what order. */
+	/* mrec's records bear times, and perf 6.1 then decodes only trace that has them too. */
 	needs->switches = !target->per_thread;
 	event->channel->sample_cpu = true; /* perf finds a dynamic trace id's CPU by it */
 	if (!error)
-		error = settle_term(event, "timestamp", has_time, !target->per_thread);
+		error = settle_term(event, "timestamp", has_time, true);
 	return error ? error : settle_term(event, "contextid", has_context, !target->per_thread);
 }
 

@@ -128,6 +128,9 @@ static bool leave_out_kernel(struct event *event, pid_t pid)
 	if (pid < 0 || event->attr.exclude_kernel || event->privilege_typed || event->tracepoint)
 		return false;
 	event->attr.exclude_kernel = event->attr.exclude_hv = true;
+	if (event == event->channel->events)
+		warn("the kernel's code is left out: that needs root, CAP_PERFMON, or "
+		     "kernel.perf_event_paranoid at most 1");
 	rename_event(event, event->name, true);
 	return true;
 }

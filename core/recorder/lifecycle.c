@@ -8,15 +8,28 @@
 #include "core/channel/internal.h"
 #include "core/recorder/internal.h"
 
+#define WATCHER_STACK (40 * KIB)
+
+/* A trigger must not wait for a page. */
+static __attribute__((noinline)) void touch_stack(void)
+{
+	volatile u8 stack[WATCHER_STACK];
+
+	for (size_t at = 0; at < sizeof(stack); at += KIB)
+		stack[at] = 0;
+}
+
 static void protect_from_memory_pressure(void)
 {
 	int error = memory_lock();
 
+	touch_stack();
 	if (error)
 		warn("cannot lock memory, so a capture may come late when RAM is short: %s "
 		     "(it needs CAP_IPC_LOCK, or a higher `ulimit -l`)",
 		     strerror(-error));
-	error = write_file("/proc/self/oom_score_adj", "-1000");
+	/* The last to go; but were it exempt, a kernel with nothing else to kill would panic. */
+	error = write_file("/proc/self/oom_score_adj", "-999");
 	if (error)
 		warn("cannot lower oom_score_adj, so mrec may be killed when RAM is short: %s "
 		     "(it needs CAP_SYS_RESOURCE)",

@@ -89,10 +89,14 @@ static bool halve_largest(void)
 {
 	struct channel *largest = NULL;
 
-	for_each_section(section)
-		if (!section->ring_bytes && section->samples->ring_bytes > page_size() &&
-		    (!largest || section->samples->ring_bytes > largest->ring_bytes))
-			largest = section->samples;
+	for_each_channel(channel) {
+		const struct section *section = channel->section;
+		bool is_explicit = section && channel == section->samples && section->ring_bytes;
+
+		if (!is_explicit && channel->ring_bytes > page_size() &&
+		    (!largest || channel->ring_bytes >= largest->ring_bytes))
+			largest = channel;
+	}
 	if (largest)
 		largest->ring_bytes /= 2;
 	return largest;
@@ -141,9 +145,9 @@ static int fit(bool with_copies, u64 rest, const char *limit_name, u64 limit, co
 		/* With no rate there was no wish, except for perf's size. */
 		if (size == sizes[section->index] || (!held && size >= STREAM_RING))
 			continue;
-		warn("the rings of %s shrink to %s each, since %s is %s%s%s", section->name,
-		     SIZE_TEXT(size), limit_name, SIZE_TEXT(limit),
-		     held ? ": they hold about " : "", held ? DURATION_TEXT(held) : "");
+		warn("the rings of %s shrink to %s each, since %s is %s%s%s; raise %s for more", section->name,
+		     SIZE_TEXT(size), limit_name, SIZE_TEXT(limit), held ? ": they hold about " : "",
+		     held ? DURATION_TEXT(held) : "", cure);
 	}
 	return 0;
 }

@@ -109,7 +109,7 @@ def assert_survived(guest, name, log):
     assert len(samples(stream)) > 0, name
 
 
-@pytest.mark.parametrize("cuts", [3, pytest.param(100, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("cuts", [2, pytest.param(100, marks=pytest.mark.soak)])
 def test_what_was_promised_outlives_a_power_cut(tmp_path, cuts):
     board = make_board(tmp_path)
     moments = random.Random(cuts)

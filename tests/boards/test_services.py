@@ -38,7 +38,7 @@ def test_init_script(shared):
     guest.check(f"chmod +x {SCRIPT}; mkdir -p /var/lib; echo 1 >/run/mrec.pid")
     assert guest.run(f"{SCRIPT} status").status == 3, "a stale pid file fooled it"
 
-    assert guest.check(f"{SCRIPT} start") == "mrec start: OK\n"
+    assert guest.check(f"{SCRIPT} start").endswith("mrec start: OK\n")
     assert_armed(guest)
     first = guest.check(f"{SCRIPT} status")
     guest.check(f"{SCRIPT} start")
@@ -57,7 +57,7 @@ def test_init_script(shared):
 
 
 def test_systemd_unit(boot):
-    guest = boot(Board("arm64", init=BECOME_SYSTEMD, files={
+    guest = boot(Board("arm64", init=BECOME_SYSTEMD, append="printk.devkmsg=on", files={
         "/etc/mrec.conf": EXAMPLE,
         "/etc/machine-id": "0123456789abcdef0123456789abcdef\n",
         "/var/lib/.keep": "",

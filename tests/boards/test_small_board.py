@@ -86,6 +86,8 @@ def test_the_recorder_is_locked_in_memory_and_spared(guest):
 
 def test_an_out_of_memory_kill_is_captured(guest):
     wait_for_capture(guest, "box")
+    # This kernel may look for a second victim before the first one's pages are free.
+    guest.start("sleep 600")
     assert guest.run("eat_memory").status == 137
     found = samples(guest.fetch(wait_for_capture(guest, "box", 2)))
     assert sum((each.comm, each.symbol) == ("eat_memory", "devour") for each in found) >= 3

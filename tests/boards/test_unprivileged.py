@@ -26,8 +26,8 @@ def set_paranoid(guest, level):
     guest.check(f"echo {level} >/proc/sys/kernel/perf_event_paranoid")
 
 
-def assert_refused(guest, result, *cures):
-    assert result.status == 1
+def assert_refused(guest, result, *cures, status=1):
+    assert result.status == status
     assert all(cure in result.output for cure in cures), result.output
     guest.check("test ! -e /tmp/user.data")
 
@@ -91,5 +91,5 @@ def test_an_explicit_ring_past_the_limit_is_refused_with_the_numbers(guest):
     set_paranoid(guest, 2)
     guest.check("sysctl -w kernel.perf_event_mlock_kb=64")
     result = guest.run(f"ulimit -l 32; as_user {RECORD} -m 256 -- true")
-    assert_refused(guest, result, "perf_event_mlock_kb")
+    assert_refused(guest, result, "perf_event_mlock_kb", status=2)
     assert len(re.findall(r"\d+(\.\d+)? ?[KM]", result.output)) >= 2, result.output

@@ -189,7 +189,7 @@ def test_memory_is_locked_and_within_the_plan(resident, mrec):
     status = open(f"/proc/{recorder.process.pid}/status").read()
     assert int(re.search(r"VmLck:\s+(\d+)", status)[1]) > 0
     assert int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024 <= recorder.status()["memory"] <= 8 << 20
-    assert open(f"/proc/{recorder.process.pid}/oom_score_adj").read() == "-1000\n" or (
+    assert open(f"/proc/{recorder.process.pid}/oom_score_adj").read() == "-999\n" or (
         "cannot lower oom_score_adj" in recorder.log)
 
 

@@ -1,0 +1,245 @@
+"""Intel PT and CoreSight, from an emulated unit through the kernel's real AUX ring to stock perf."""
+
+import re
+
+import pytest
+
+from boards.harness import Board, Guest
+from boards.recording import Resident
+from boards.tracing import PARAMETERS, TraceUnit
+from support.perf import JUDGES, PERF_6_12, attrs, perf, samples
+from support.perfdata import auxtrace_info
+from support.recorder import run
+
+RAW_FRAMES, PARTIAL = 0x100, 4
+STOCK = "perf record -B -N --no-bpf-event"
+
+
+def boot_unit(arch, directory):
+    with Guest(Board(arch), directory) as guest:
+        yield TraceUnit(guest)
+
+
+@pytest.fixture(scope="module")
+def pt(tmp_path_factory):
+    yield from boot_unit("x86_64", tmp_path_factory.mktemp("pt"))
+
+
+@pytest.fixture(scope="module")
+def etm(tmp_path_factory):
+    yield from boot_unit("arm64", tmp_path_factory.mktemp("etm"))
+
+
+@pytest.fixture(params=["pt", "etm"])
+def unit(request):
+    chosen = request.getfixturevalue(request.param)
+    yield chosen
+    chosen.guest.kill_jobs()
+
+
+def assert_decodes(unit, path, expected):
+    for judge in JUDGES:
+        assert sorted(unit.decode(path, judge)) == list(expected), judge
+
+
+@pytest.mark.parametrize("recorder", ["mrec record", "/tmp/mrec32 record"])
+@pytest.mark.parametrize("target", ["", "--per-thread", "-a"])
+def test_full_trace_through_a_ring_that_wraps(unit, target, recorder):
+    unit.prepare(700, burst=2)
+    path, said = unit.record(f"-e {unit.pmu}//u -m 16,8 {target}", recorder)
+    assert f"recorded {700 * unit.block_size} bytes of hardware trace" in said
+    assert_decodes(unit, path, range(700))
+
+
+def test_a_full_ring_is_reported_and_tracing_resumes(unit):
+    unit.prepare(2000, burst=200)
+    path, said = unit.record(f"-e {unit.pmu}//u -m ,2 --per-thread")
+    decoded = unit.decode(path)
+    assert len(set(decoded)) == len(decoded) == unit.read("written") < 2000 and decoded[-1] > 1800
+    assert "holes in the trace where its ring was full" in said and "hardware made" not in said
+
+
+def test_other_losses_are_told_from_a_full_ring(pt):
+    pt.prepare(20, extra_flags=PARTIAL)
+    said = pt.record("-e intel_pt//u")[1]
+    assert "5 holes in the trace that the hardware made" in said and "was full" not in said
+
+
+@pytest.mark.parametrize("recorder", ["mrec record", "/tmp/mrec32 record"])
+@pytest.mark.parametrize("blocks", [30, 1000], ids=["unwrapped", "wrapped"])
+def test_a_snapshot_at_the_end(unit, blocks, recorder):
+    unit.prepare(blocks)
+    path, _ = unit.record(f"-e {unit.pmu}//u -Se16K --per-thread", recorder)
+    kept = min(blocks, 16384 // unit.block_size)
+    # CoreSight decodes only whole AUX records, of four blocks each.
+    assert_decodes(unit, path, range(blocks - kept + (kept % 4 if blocks > kept else 0), blocks))
+
+
+def test_each_signal_takes_what_is_new(unit):
+    unit.prepare(40)
+    more = f"kill -USR2 $PPID; sleep 0.5; echo 20 >{PARAMETERS}/remaining; traced"
+    path, _ = unit.record(f"-e {unit.pmu}//u -S -m ,4", command=f"sh -c 'traced; {more}; {more}'")
+    assert_decodes(unit, path, range(60))
+
+
+def test_trace_outlives_a_kill(unit):
+    unit.prepare(300)
+    job = unit.guest.start(f"mrec record -a -e {unit.pmu}//u -m ,16 -o /tmp/killed.data")
+    unit.guest.wait_until("test -e /tmp/killed.data")
+    unit.guest.check("sleep 0.3; traced; sleep 1.2")
+    job.stop("KILL")
+    assert_decodes(unit, unit.guest.fetch("/tmp/killed.data"), range(300))
+
+
+def test_a_flight_section_saves_the_last_branches_beside_the_samples(unit):
+    unit.prepare(0, dynamic_id=0 if unit.guest.board.is_x86 else 0x41)
+    recorder = Resident(unit.guest, f"[box]\nevent = {unit.pmu}//u\nevent = cpu-clock/freq=199/\n"
+                                    "cpu = 1\nmmap-pages = 64,4\nbefore = 5s")
+    for last in (600, 1200):
+        unit.guest.check(f"echo 600 >{PARAMETERS}/remaining; taskset 2 traced")
+        path = recorder.saved("snapshot")
+        kept = 16384 // unit.block_size // 4 * 4
+        assert sorted(unit.decode(path, PERF_6_12)) == list(range(last - kept, last))
+        assert any(each.comm == "traced" for each in samples(path, "--no-itrace"))
+
+
+def test_aux_rings_count_against_memory(pt):
+    pt.guest.write("/tmp/big.conf", "[box]\nevent = intel_pt//u\nmmap-pages = 16,4M\n")
+    assert "2 x 4 MiB (AUX)" in pt.guest.run("mrec -c /tmp/big.conf --check").output
+
+
+@pytest.mark.parametrize("options", [{"extra_flags": RAW_FRAMES}, {"dynamic_id": 0x21}], ids=str)
+def test_raw_frames_and_dynamic_trace_ids(etm, options):
+    etm.prepare(100, **options)
+    path, _ = etm.record("-e cs_etm//u")
+    assert sorted(etm.decode(path, PERF_6_12)) == list(range(100))
+
+
+def test_aux_samples_under_leader_sampling(pt):
+    pt.prepare(400, burst=1)
+    pt.guest.check("rm -rf dir; mrec record --kcore --aux-sample=1024 -o dir -c 10000000 "
+                   "-e '{intel_pt//,cpu-clock,task-clock}:S' taskset 1 traced")
+    path = pt.guest.share / "dir"
+    leader, sampler, member = list(attrs(path).values())[:3]
+    assert (sampler["sample_freq"], sampler["aux_sample_size"]) == ("10000000", "1024")
+    assert "sample_freq" not in leader and "sample_freq" not in member
+    assert leader["sample_type"] == sampler["sample_type"] == member["sample_type"]
+    for judge in JUDGES:
+        decoded = pt.decode(path, judge)
+        assert len(decoded) > 300 and decoded == sorted(set(decoded)) and decoded[-1] < 400
+
+
+def test_kcore_holds_the_kernels_code(unit):
+    unit.prepare(0)
+    unit.guest.check("rm -rf dir*; for i in 1 2 3; do mrec record --kcore -e cpu-clock -o dir -- "
+                     "cat /proc/kallsyms >/dev/null; done")
+    path = unit.guest.share / "dir"
+    assert sorted(each.name for each in unit.guest.share.glob("dir*")) == ["dir", "dir.old"]
+    assert len(re.findall("LOAD", run("readelf", "-lW", path / "kcore_dir/kcore").stdout)) == 2
+    lines = perf("script", path, "-F", "ip,sym,insn", judge=PERF_6_12)
+    assert not unit.guest.board.is_x86 or re.search(r"(vsnprintf|number) +insn: (?!00 00)", lines)
+    assert re.search("vsnprintf|number", lines)
+
+
+@pytest.mark.parametrize("arguments", [
+    "-e {}//u", "-e {}// -a", "-e {}//u -S -m ,16", "-e {}//u --per-thread"])
+def test_attrs_and_metadata_equal_perfs(unit, arguments):
+    compare_with_perf(unit, arguments.format(unit.pmu))
+
+
+@pytest.mark.parametrize("arguments", [
+    "-e intel_pt/cyc,cyc_thresh=2,noretcomp,mtc_period=6/u", "-e intel_pt/tsc=0,mtc=0/u",
+    "--aux-sample -e '{intel_pt//,cpu-clock,task-clock}:S' -c 10000",
+    "-e intel_pt//u --filter 'filter traced @ PROGRAM, start main @ PROGRAM'"])
+def test_pt_terms_equal_perfs(pt, arguments):
+    compare_with_perf(pt, arguments.replace("PROGRAM", str(pt.program)))
+
+
+def test_etm_terms_equal_perfs(etm):
+    compare_with_perf(etm, "-e cs_etm/@tmc_etr0,cycacc,retstack/u")
+
+
+@pytest.mark.parametrize("arch, version", [("arm", 3), ("arm64", 5)])
+def test_other_trace_units_are_described_as_perf_does(boot, arch, version):
+    compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"), "-e cs_etm/timestamp/u")
+
+
+def etm_units(words):
+    """Each CPU's magic, number and parameters. perf 6.1 knows no ts_source, which comes last."""
+    units, at = [], 4
+    while at < len(words) and words[at]:
+        parameters = words[at + 3:at + 3 + words[at + 2]]
+        units.append((words[at], words[at + 1], [each for each in parameters if each != 2**64 - 1]))
+        at += 3 + words[at + 2]
+    return units
+
+
+def compare_with_perf(unit, arguments):
+    unit.prepare(0)
+    theirs, ours = (unit.record(arguments, recorder, "true")[0] for recorder in (STOCK, "mrec record"))
+    # mrec's records always bear times, so perf decodes CoreSight by its time stamps.
+    stamped = unit.pmu == "cs_etm" and "--per-thread" in arguments
+    fields = ["type", "config2", "sample_freq", "exclude_user", "exclude_kernel", "aux_watermark",
+              "aux_sample_size", *([] if stamped else ["config"])]
+    for name, wanted in attrs(theirs).items():
+        if not name.startswith("dummy"):
+            got = attrs(ours)[name]
+            assert {key: got.get(key) for key in fields} == {key: wanted.get(key) for key in fields}
+    wanted, got = auxtrace_info(theirs), auxtrace_info(ours)
+    if unit.pmu == "intel_pt":
+        assert got == wanted
+    elif not stamped:
+        assert got[:4] == wanted[:4] and etm_units(got) == etm_units(wanted)
+
+
+def test_an_address_filter_reaches_the_kernel(pt):
+    pt.record(f"-e intel_pt//u --filter 'filter traced @ {pt.program}'", command="true")
+    assert (pt.read("filter_start"), pt.read("filter_size")) == (pt.address - 0x400000, 7)
+
+
+REFUSALS = [
+    ("--aux-sample -e cpu-clock", "need a trace event"),
+    ("--aux-sample=12x -e {intel_pt//,cs}", "is not a size for AUX samples"),
+    ("--aux-sample=61441 -e {intel_pt//,cs}", "too big: the most is 61440"),
+    ("-e {intel_pt/aux-sample-size=4096/,cs}", "has no samples of its own"),
+    ("-e intel_pt//,{cs/aux-sample-size=4096/,faults}", "leads its group"),
+    ("-e intel_pt//,{cs,faults/aux-sample-size=4096/}", "the trace event must lead it"),
+    ("--aux-sample -e {cs,intel_pt//}", "the trace event must lead it"),
+    ("--aux-sample -e intel_pt//", "no event to add AUX samples to"),
+    ("--aux-sample -S -e {intel_pt//,cs}", "choose one"),
+    ("-e intel_pt/mtc_period=2/", "choose from 0,3,6,9"),
+    ("-e intel_pt/ptw/", "caps/ptwrite is 0"),
+    ("-e intel_pt// -k mono", "leave out clockid"),
+    ("-e intel_pt//,intel_pt//u", "only one"),
+    ("-e intel_pt// -S1M -m ,4", "cannot be larger than the AUX ring"),
+    ("-e intel_pt// --filter 'filter nothing @ /usr/bin/traced'", "no function named nothing"),
+    ("-e intel_pt// --filter 'start 1,start 2,start 3'", "room for 2 address filters"),
+    ("-S -e cs", "for hardware trace"),
+]
+
+
+@pytest.mark.parametrize("arguments, words", REFUSALS, ids=[each[0] for each in REFUSALS])
+def test_refusals(pt, arguments, words):
+    done = pt.guest.run(f"mrec record -o /tmp/no.data {arguments} true")
+    assert done.status == 2 and words in done.output and done.output.count("\n") == 1
+
+
+@pytest.mark.parametrize("size, expected", [("", "4096"), ("=0", "4096"), ("=60K", "61440")])
+def test_the_size_of_aux_samples(pt, size, expected):
+    path, _ = pt.record(f"--aux-sample{size} -e {{intel_pt//,cs,faults/aux-sample-size=512/}} -c 999999",
+                        command="true")
+    assert [each.get("aux_sample_size") for each in attrs(path).values()][:3] == [None, expected, "512"]
+
+
+def test_a_pmu_without_aux_samples(etm, boot):
+    assert "cs_etm cannot add its trace" in etm.guest.run("mrec record --aux-sample -e {cs_etm//,cs} true").output
+    old = TraceUnit(boot(Board("x86_64", cpus=1)), can_sample=False)
+    done = old.guest.run("mrec record --aux-sample -e {intel_pt//,cs} true")
+    assert done.status == 1 and "needs Linux 5.5, and a trace PMU that supports it" in done.output
+
+
+def test_coresight_names_its_sinks(etm):
+    assert re.search("no sink 'etb'.*tmc_et.0, tmc_et.0", etm.guest.run("mrec record -e cs_etm/@etb/ true").output)
+    etm.prepare(0, no_ring=1)
+    done = etm.guest.run("mrec record -e cs_etm// true")
+    assert done.status == 1 and re.search("no path leads.*tmc_etr0.*(Out of|allocate) memory", done.output)
