@@ -145,5 +145,6 @@ REGISTER(aux_backend, intel_pt) = {
 	.put_info = put_info,
 	.reference = read_tsc,
 	.can_sample = true,
+	.wakes_early = true,
 	.head_wraps = true,
 };

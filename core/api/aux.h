@@ -32,6 +32,7 @@ struct aux_backend {
 	u64 (*reference)(void);                              /* optional: the trace's own clock */
 	u32 default_sample_size;                             /* 0: 4 KiB */
 	bool can_sample;
+	bool wakes_early; /* when its ring is a quarter full, not half */
 	bool head_wraps;  /* in snapshot mode its head is an offset into the ring */
 	bool needs_index; /* perf decodes nothing that HEADER_AUXTRACE does not list */
 };

@@ -48,6 +48,7 @@ struct section {
 	unsigned long captures, failures;
 
 	u64 held_off_until; /* monotonic */
+	struct event *last_named; /* the first event of the last -e */
 	struct timer delay_timer;
 	struct section_data *module_data;
 	struct flight *flight;

@@ -49,12 +49,17 @@ static void drain(struct stream *stream, struct ring *ring)
 		drain_ring(ring, NULL, UINT64_MAX, has_samples ? &stream->dropped : &other);
 }
 
+/* Side band first, so that a file that ends early can name the samples that it has. */
 void stream_drain(struct capture *capture)
 {
+	const struct section *section = capture->section;
+
 	for_each_channel(channel)
-		if (channel->section == capture->section)
+		if (channel->section == section && channel != section->samples)
 			for_each_ring(ring, channel)
-				drain(capture->section->stream, ring);
+				drain(section->stream, ring);
+	for_each_ring(ring, section->samples)
+		drain(section->stream, ring);
 }
 
 static void run_pass(struct stream *stream)

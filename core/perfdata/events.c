@@ -164,8 +164,10 @@ static void put_tracing_data(struct writer *writer, u32 count)
 	put_c_string(writer, "header_page");
 	put_sized_text(writer, format(page_format, sizeof(page_format),
 				      "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-				      "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n",
-				      long_size));
+				      "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n"
+				      "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+				      "\tfield: char data;\toffset:%u;\tsize:%zu;\tsigned:0;\n",
+				      long_size, 8 + long_size, page_size() - 8 - long_size));
 	put_c_string(writer, "header_event");
 	put_sized_text(writer, "");
 	writer_put_u32(writer, 0); /* ftrace's own formats */

@@ -11,11 +11,11 @@
 #define MAX_RING  (1024 * MIB)
 #define MAX_DELAY (24 * 3600 * 1000ULL)
 
-static struct event *last_named; /* the first event of the last -e */
-
 static int add_events(void *context, const char *value)
 {
-	return events_parse(((struct section *)context)->samples, value, &last_named);
+	struct section *section = context;
+
+	return events_parse(section->samples, value, &section->last_named);
 }
 
 static bool takes_filter(const struct event *event)
@@ -29,10 +29,10 @@ static bool takes_filter(const struct event *event)
 
 static int add_filter(void *context, const char *value)
 {
-	const struct section *section = context;
+	struct event *last_named = ((struct section *)context)->last_named;
 	bool is_taken = false;
 
-	if (!last_named || last_named->channel != section->samples)
+	if (!last_named)
 		return refuse("a filter must follow the event that it is for");
 	for (struct event *event = last_named; event; event = event->next) {
 		size_t size = event->filter ? strlen(event->filter) + strlen(value) + 16 : 0;

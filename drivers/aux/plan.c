@@ -107,7 +107,7 @@ static int plan_rings(struct section *section, struct trace *trace)
 			      SIZE_TEXT(samples->aux_bytes));
 	if (!samples->aux_overwrite && samples->aux_bytes < MIN_FULL_RING)
 		return refuse("full trace needs an AUX ring of at least 8K");
-	if (!samples->aux_overwrite)
+	if (!samples->aux_overwrite && trace->backend->wakes_early)
 		trace->session.event->attr.aux_watermark = (u32)(samples->aux_bytes / 4);
 	if (!trace->snapshot_size)
 		trace->snapshot_size = samples->aux_bytes;

@@ -16,7 +16,7 @@ static u64 budget;
 static bool is_given;
 static struct lock lock;
 static struct ledger ledger;
-static u64 counted_to; /* seconds of this boot; 0 until the ledger is loaded */
+static u64 counted_to, stored_at; /* seconds of this boot */
 static struct counter *refused;
 static struct timer timer;
 static struct job job;
@@ -43,7 +43,7 @@ static void lock_ledger(void)
 	lock_take(&lock);
 	if (!ledger.magic) {
 		ledger_load(&ledger, ledger_path(path));
-		counted_to = recorder.armed_at / NS_PER_S;
+		stored_at = counted_to = recorder.armed_at / NS_PER_S;
 	}
 	ledger_advance(&ledger, now - counted_to);
 	counted_to = now;
@@ -54,6 +54,7 @@ static int unlock_ledger(bool has_changed)
 	char path[PATH_SIZE];
 	int error = has_changed ? ledger_store(&ledger, ledger_path(path)) : 0;
 
+	stored_at = has_changed ? counted_to : stored_at;
 	lock_release(&lock);
 	return error ? fail_errno(error, "cannot write %s", path) : 0;
 }
@@ -67,7 +68,7 @@ static int charge(struct capture *capture, u64 expected_size)
 	lock_ledger();
 	left = budget - MIN(budget, ledger_total(&ledger) + BOOKKEEPING);
 	if (left < least) {
-		unlock_ledger(false);
+		unlock_ledger(counted_to - stored_at >= STORE_INTERVAL / NS_PER_S);
 		counter_add(refused, 1);
 		return fail(-EDQUOT,
 			    "automatic captures have used up the `write-budget` of %s a day",

@@ -12,6 +12,7 @@ from support.perfdata import auxtrace_info
 from support.recorder import run
 
 RAW_FRAMES, PARTIAL = 0x100, 4
+PINNED = "taskset 2 traced"
 STOCK = "perf record -B -N --no-bpf-event"
 
 
@@ -53,7 +54,7 @@ def test_full_trace_through_a_ring_that_wraps(unit, target, recorder):
 
 def test_a_full_ring_is_reported_and_tracing_resumes(unit):
     unit.prepare(2000, burst=200)
-    path, said = unit.record(f"-e {unit.pmu}//u -m ,2 --per-thread")
+    path, said = unit.record(f"-e {unit.pmu}//u -m ,2", command=PINNED)
     decoded = unit.decode(path)
     assert len(set(decoded)) == len(decoded) == unit.read("written") < 2000 and decoded[-1] > 1800
     assert "holes in the trace where its ring was full" in said and "hardware made" not in said
@@ -69,7 +70,7 @@ def test_other_losses_are_told_from_a_full_ring(pt):
 @pytest.mark.parametrize("blocks", [30, 1000], ids=["unwrapped", "wrapped"])
 def test_a_snapshot_at_the_end(unit, blocks, recorder):
     unit.prepare(blocks)
-    path, _ = unit.record(f"-e {unit.pmu}//u -Se16K --per-thread", recorder)
+    path, _ = unit.record(f"-e {unit.pmu}//u -Se16K", recorder, PINNED)
     kept = min(blocks, 16384 // unit.block_size)
     # CoreSight decodes only whole AUX records, of four blocks each.
     assert_decodes(unit, path, range(blocks - kept + (kept % 4 if blocks > kept else 0), blocks))
@@ -78,7 +79,7 @@ def test_a_snapshot_at_the_end(unit, blocks, recorder):
 def test_each_signal_takes_what_is_new(unit):
     unit.prepare(40)
     more = f"kill -USR2 $PPID; sleep 0.5; echo 20 >{PARAMETERS}/remaining; traced"
-    path, _ = unit.record(f"-e {unit.pmu}//u -S -m ,4", command=f"sh -c 'traced; {more}; {more}'")
+    path, _ = unit.record(f"-e {unit.pmu}//u -S -m ,4", command=f"taskset 2 sh -c 'traced; {more}; {more}'")
     assert_decodes(unit, path, range(60))
 
 
@@ -161,7 +162,7 @@ def test_etm_terms_equal_perfs(etm):
 
 @pytest.mark.parametrize("arch, version", [("arm", 3), ("arm64", 5)])
 def test_other_trace_units_are_described_as_perf_does(boot, arch, version):
-    compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"), "-e cs_etm/timestamp/u")
+    compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"), "-e cs_etm/timestamp/u --per-thread")
 
 
 def etm_units(words):
@@ -178,7 +179,7 @@ def compare_with_perf(unit, arguments):
     unit.prepare(0)
     theirs, ours = (unit.record(arguments, recorder, "true")[0] for recorder in (STOCK, "mrec record"))
     # mrec's records always bear times, so perf decodes CoreSight by its time stamps.
-    stamped = unit.pmu == "cs_etm" and "--per-thread" in arguments
+    stamped = unit.pmu == "cs_etm" and "--per-thread" in arguments and "timestamp" not in arguments
     fields = ["type", "config2", "sample_freq", "exclude_user", "exclude_kernel", "aux_watermark",
               "aux_sample_size", *([] if stamped else ["config"])]
     for name, wanted in attrs(theirs).items():

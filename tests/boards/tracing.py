@@ -44,7 +44,7 @@ class TraceUnit:
         numbers: list[int] = []
         bits: list[int] = []
         lines = perf("script", path, "--itrace=b", "-F", "ip,addr", judge=judge)
-        for source, target in re.findall(r"(\w+) => +(\w+)", lines):
+        for source, target in [*re.findall(r"(\w+) => +(\w+)", lines), ("0", "0")]:
             if int(source, 16) == self.address:
                 bits[-1:] = [1]
             elif int(target, 16) == self.address and 0 < int(source, 16) - self.address < 12:

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 struct seam seam;
@@ -104,4 +105,12 @@ WRAP(long, syscall, long number, void *first, long b, long c, long d, long e, lo
 	if (number == SYS_perf_event_open && seam.perf_event_open)
 		return as_libc(seam.perf_event_open(first, (pid_t)b, (int)c, (int)d));
 	return __real_syscall(number, first, b, c, d, e, f);
+}
+
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
+{
+	int result = __real_clock_gettime(clock, now);
+
+	now->tv_sec += (time_t)(seam.clock_ahead / NS_PER_S);
+	return result;
 }

@@ -2,9 +2,11 @@
 
 library-objects := $(filter-out $(O)/core/main.o,$(objects))
 unit-support := $(O)/tests/unit/unit.o $(O)/tests/unit/seam.o
+fuzz-support := $(O)/tests/unit/fuzz.o
 unit-programs := $(patsubst %.c,$(O)/%,$(or $(UNITS),$(wildcard tests/unit/test_*.c)))
 fuzz-programs := $(patsubst %.c,$(O)/%,$(or $(FUZZERS),$(wildcard tests/fuzz/*.c)))
-seam-calls := open64 read pread64 write pwrite64 writev pwritev64 fdatasync ioctl syscall
+seam-calls := open64 read pread64 write pwrite64 writev pwritev64 fdatasync ioctl syscall \
+	clock_gettime
 
 .PHONY: unit-programs fuzz-programs tidy
 unit-programs: $(unit-programs)
@@ -14,12 +16,12 @@ $(unit-programs): %: %.o $(unit-support) $(library-objects)
 	$(call say,LD,$@)
 	$(Q)$(link) $^ $(addprefix -Xlinker --wrap=,$(seam-calls)) -o $@
 
-$(fuzz-programs): %: %.o $(library-objects)
+$(fuzz-programs): %: %.o $(fuzz-support) $(library-objects)
 	$(call say,LD,$@)
-	$(Q)$(link) -fsanitize=fuzzer $^ -o $@
+	$(Q)$(link) -fsanitize=fuzzer $^ -Wl,--wrap=arena_alloc,--wrap=arena_strndup -o $@
 
 # An object depends on its headers, so a stamp that depends on the object is never stale.
-tidy-objects := $(objects) $(unit-support) $(addsuffix .o,$(unit-programs) $(fuzz-programs))
+tidy-objects := $(objects) $(unit-support) $(fuzz-support) $(addsuffix .o,$(unit-programs) $(fuzz-programs))
 tidy: $(tidy-objects:.o=.tidy)
 .SECONDARY: $(tidy-objects)
 $(O)/%.tidy: %.c $(O)/%.o .clang-tidy

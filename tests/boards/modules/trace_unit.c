@@ -90,10 +90,12 @@ static void feed(struct unit *unit)
 		written++;
 	}
 	buffer->offset = (handle.head + total) & (buffer->size - 1);
-	/* As the real one does, in snapshot mode. */
+	/* As the real ones do, in snapshot mode. */
 	if (IS_PT && buffer->overwrites) {
 		handle.head = buffer->offset;
 		total = buffer->size;
+	} else if (buffer->overwrites) {
+		handle.head += total;
 	}
 	perf_aux_output_flag(&handle, extra_flags);
 	perf_aux_output_end(&handle, total);

@@ -1,0 +1,22 @@
+#include "drivers/symbols/internal.h"
+#include "tests/unit/fuzz.h"
+
+static void read_name(const struct symbol *symbol, void *context)
+{
+	char buffer[SYMBOL_NAME_SIZE];
+
+	symbol_name(symbol, buffer);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
+{
+	u8 build_id[BUILD_ID_MAX];
+	struct elf elf;
+
+	if (elf_open(&elf, fuzz_file(bytes, size))) {
+		build_id_of_elf(elf.fd, build_id);
+		elf_for_each_symbol(&elf, &elf, read_name, NULL);
+		sys_close(&elf.fd);
+	}
+	return 0;
+}

@@ -1,0 +1,214 @@
+/* Hardware and kernels that QEMU lacks: a written sysfs, and a stand-in for perf_event_open. */
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "core/capture/internal.h"
+#include "core/recorder/internal.h"
+#include "tests/unit/seam.h"
+#include "tests/unit/unit.h"
+
+#define PMUS "root" PMU_DIRECTORY
+
+static struct {
+	int version; /* 419 is Linux 4.19 */
+	unsigned most_precise;
+	u32 type_on[4]; /* each CPU's core PMU; 0: none */
+	u32 type_without_interrupt;
+} kernel = {.version = 612, .most_precise = 3};
+
+static char said[4096];
+
+static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
+{
+	u32 named = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ? (u32)(attr->config >> 32) : attr->type;
+
+	if ((kernel.version < 600 && attr->read_format & PERF_FORMAT_LOST) ||
+	    (kernel.version < 509 && attr->text_poke) ||
+	    (kernel.version < 507 && attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) ||
+	    (kernel.version < 501 && (attr->ksymbol || attr->bpf_event)))
+		return -EINVAL;
+	if (attr->type != PERF_TYPE_SOFTWARE && cpu >= 0) {
+		if (!kernel.type_on[cpu] || (named && named != kernel.type_on[cpu]) ||
+		    (!attr->type && attr->config >> 32 && kernel.version < 606))
+			return -ENOENT;
+		if (attr->precise_ip > kernel.most_precise || kernel.type_on[cpu] == kernel.type_without_interrupt)
+			return -EOPNOTSUPP;
+	}
+	return eventfd(0, 0);
+}
+
+static int accept_ioctl(int fd, unsigned long request, unsigned long argument)
+{
+	return 0;
+}
+
+static void add_pmu(const char *name, u32 type, const char *cpus)
+{
+	struct cpu_set set = {{0xf}};
+	char path[PATH_SIZE], text[16];
+
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/type", name), format(text, sizeof(text), "%u", type));
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/format/event", name), "config:0-7,32-35");
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/format/ldlat", name), "config1:0-15");
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/events/mem-loads", name), "event=0xcd,ldlat=3");
+	if (cpus) {
+		unit_write_file(format(path, sizeof(path), PMUS "/%s/cpus", name), cpus);
+		cpu_set_parse(&set, cpus);
+	}
+	for_each_cpu(cpu, &set)
+		kernel.type_on[cpu] = type;
+}
+
+/* Returns the first event. What was said on stderr is then in `said`. */
+static struct event *plan(const char *keys)
+{
+	char config[512];
+	int saved = dup(STDERR_FILENO), error;
+
+	unit_write_file("root/sys/devices/system/cpu/present", "0-3");
+	unit_write_file("root/sys/devices/system/cpu/online", "0-3");
+	unit_write_file("root/proc/sys/kernel/perf_event_paranoid", "-1");
+	seam = (struct seam){.root = "root", .perf_event_open = open_event, .ioctl = accept_ioctl};
+	recorder.is_resident = recorder.is_checking = true;
+	output = &storage_output;
+	dup2(sys_open("said", O_WRONLY | O_CREAT), STDERR_FILENO);
+	error = config_parse(format(config, sizeof(config), "memory = 1G\n[box]\n%s", keys), 0);
+	error = error ? error : watcher_init(NULL);
+	error = error ? error : recorder_plan(0);
+	dup2(saved, STDERR_FILENO);
+	read_file(said, sizeof(said), "said");
+	CHECK_STR(error ? error_text() : "", "");
+	return recorder.sections->samples->events;
+}
+
+static void check_event(const struct event *event, const char *name, u32 type, u64 config, unsigned cpus)
+{
+	CHECK_STR(event->name, name);
+	CHECK_EQ(event->attr.type, type);
+	CHECK_EQ(event->attr.config, config);
+	for (int cpu = 0; cpu < 4; cpu++)
+		CHECK_EQ(event->fds[cpu] >= 0, cpus >> cpu & 1);
+}
+
+/* The types and configs that perf gave an i7-1365U. */
+TEST(hybrid_cores_each_get_the_event)
+{
+	const struct event *event;
+
+	add_pmu("cpu_core", 4, "0-1");
+	add_pmu("cpu_atom", 7, "2-3");
+	kernel.most_precise = 1;
+	event = plan("");
+	check_event(event, "cpu_core/cycles/", PERF_TYPE_HARDWARE, 0x400000000, 0x3);
+	check_event(event->next, "cpu_atom/cycles/", PERF_TYPE_HARDWARE, 0x700000000, 0xc);
+	CHECK_EQ(event->attr.precise_ip, 1);
+	CHECK_STR(said, "");
+}
+
+TEST(a_group_is_copied_whole_to_each_cluster)
+{
+	const struct event *event, *copy;
+
+	add_pmu("cpu_core", 4, "0-1");
+	add_pmu("cpu_atom", 7, "2-3");
+	event = plan("event = {instructions:u,cs,r1c}:S");
+	copy = event->next->next->next;
+	check_event(copy, "cpu_atom/instructions/u", PERF_TYPE_HARDWARE, 0x700000001, 0xc);
+	check_event(copy->next, "cs", PERF_TYPE_SOFTWARE, 3, 0xc);
+	check_event(copy->next->next, "cpu_atom/r1c/", 7, 0x1c, 0xc);
+	CHECK(copy->next->next->leader == copy && event->next->leader == event);
+	CHECK(copy->attr.sample_freq && !copy->next->attr.sample_period);
+}
+
+TEST(big_little_before_linux_6_6_uses_each_pmus_own_type)
+{
+	const struct event *event;
+
+	add_pmu("armv8_cortex_a53", 8, "0-2");
+	add_pmu("armv8_cortex_a72", 9, "3");
+	kernel.version = 510;
+	event = plan("event = cycles\nevent = L1D_CACHE_REFILL");
+	check_event(event, "armv8_cortex_a53/cycles/", 8, 0x11, 0x7);
+	check_event(event->next, "armv8_cortex_a72/cycles/", 9, 0x11, 0x8);
+	check_event(event->next->next->next, "armv8_cortex_a72/L1D_CACHE_REFILL/", 9, 0x03, 0x8);
+}
+
+TEST(cpus_without_a_pmu_are_named)
+{
+	add_pmu("armv7_cortex_a15", 8, "0-1");
+	check_event(plan("event = cycles"), "cycles", PERF_TYPE_HARDWARE, 0, 0x3);
+	CHECK_HAS(said, "do not cover CPU 2-3");
+}
+
+TEST(a_cluster_without_an_interrupt_falls_back_by_itself)
+{
+	const struct event *event;
+
+	add_pmu("armv8_cortex_a53", 8, "0-1");
+	add_pmu("armv8_cortex_a72", 9, "2-3");
+	kernel.type_without_interrupt = 9;
+	event = plan("");
+	check_event(event, "armv8_cortex_a53/cycles/", PERF_TYPE_HARDWARE, 0x800000000, 0x3);
+	check_event(event->next, "cpu-clock", PERF_TYPE_SOFTWARE, 0, 0xc);
+	CHECK_HAS(said, "no overflow interrupt");
+}
+
+TEST(terms_fill_split_fields_and_aliases_take_more)
+{
+	const struct event *event;
+
+	add_pmu("cpu", 4, NULL);
+	event = plan("event = cpu/event=0x5a1/pp,cpu/mem-loads,ldlat=30/,LLC-load-misses");
+	check_event(event, "cpu/event=0x5a1/pp", 4, 0x5000000a1, 0xf);
+	CHECK_EQ(event->attr.precise_ip, 2);
+	CHECK(event->next->attr.config == 0xcd && event->next->attr.config1 == 30);
+	check_event(event->next->next, "LLC-load-misses", PERF_TYPE_HW_CACHE, 0x10002, 0xf);
+}
+
+TEST(branch_filters_have_the_kernels_bits)
+{
+	add_pmu("cpu", 4, NULL);
+	CHECK_EQ(plan("branch-filter = any_call,u,save_type")->attr.branch_sample_type, 0x10011);
+}
+
+static void check_lbr_call_graph_on(int version, u64 branch_sample_type, const char *words)
+{
+	const struct event *event;
+
+	add_pmu("cpu", 4, NULL);
+	kernel.version = version;
+	event = plan("call-graph = lbr");
+	CHECK(event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	CHECK_EQ(event->attr.branch_sample_type, branch_sample_type);
+	CHECK_EQ(!!(event->attr.read_format & PERF_FORMAT_LOST), version >= 600);
+	CHECK_STR(said, words);
+	for_each_channel(channel) {
+		CHECK(channel->is_open);
+		if (channel->is_optional)
+			CHECK_EQ(channel->events->attr.bpf_event, version >= 501);
+	}
+}
+
+#define NO_LOST  "mrec: dropped PERF_FORMAT_LOST, which needs Linux 6.0: the very last losses may go uncounted"
+#define NO_INDEX "\nmrec: dropped hw_index, which needs Linux 5.7: LBR stacks cannot be stitched"
+
+TEST(linux_6_0_takes_everything)
+{
+	check_lbr_call_graph_on(600, 0x2c801, "");
+}
+
+TEST(linux_5_10_drops_the_count_of_losses)
+{
+	check_lbr_call_graph_on(510, 0x2c801, NO_LOST);
+}
+
+TEST(linux_5_4_drops_the_hardware_index_too)
+{
+	check_lbr_call_graph_on(504, 0xc801, NO_LOST NO_INDEX);
+}
+
+TEST(linux_4_19_quietly_drops_bpf_events_too)
+{
+	check_lbr_call_graph_on(419, 0xc801, NO_LOST NO_INDEX);
+}
