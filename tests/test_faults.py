@@ -37,6 +37,8 @@ def test_record(mrec, split, tmp_path):
     trace, output, outcomes = tmp_path / "trace", tmp_path / "perf.data", Counter()
     attempt()
     for call, error, nth in faults(trace):
+        if (call, nth) == ("mmap", 1):
+            continue  # musl's own, before main()
         done = attempt("-e", f"inject={call}:error={error}:when={nth}")
         case = f"{call} {nth} {error}: {done.stderr}"
         outcomes[done.returncode] += 1
@@ -46,7 +48,8 @@ def test_record(mrec, split, tmp_path):
             assert done.returncode in (1, 2) and "mrec: " in done.stderr and error != "EINTR", case
         else:
             said = int(re.search(r"(\d+) samples", done.stderr)[1])
-            assert record_counts(output)["SAMPLE"] == said and (said or "no samples" in done.stderr), case
+            assert record_counts(output)["SAMPLE"] == said and (said or "no samples"
+                                                                in done.stderr), case
     assert outcomes[0] > 20 and outcomes[1] > 20
 
 

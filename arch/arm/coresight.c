@@ -64,6 +64,19 @@ static int choose_sink(struct event *event)
 	return 0;
 }
 
+static bool has_dynamic_ids(void)
+{
+	char release[16];
+	const char *cursor = release;
+	u64 major = 0, minor = 0;
+
+	read_file(release, sizeof(release), "/proc/sys/kernel/osrelease");
+	scan_number(&cursor, 10, &major);
+	if (scan_word(&cursor, "."))
+		scan_number(&cursor, 10, &minor);
+	return major * 100 + minor >= 603;
+}
+
 static int settle_term(struct event *event, const char *name, bool is_supported, bool is_wanted)
 {
 	if (!is_supported && aux_term(event, name))
@@ -89,7 +102,9 @@ static int configure(struct event *event, struct aux_needs *needs)
 	}
 	/* mrec's records bear times, and perf 6.1 then decodes only trace that has them too. */
 	needs->switches = !target->per_thread;
-	event->channel->sample_cpu = true; /* perf finds a dynamic trace id's CPU by it */
+	/* perf finds a dynamic trace id's CPU by it; but with it, perf 6.1 finds no thread's trace.
+	 */
+	event->channel->sample_cpu |= has_dynamic_ids();
 	if (!error)
 		error = settle_term(event, "timestamp", has_time, true);
 	return error ? error : settle_term(event, "contextid", has_context, !target->per_thread);

@@ -47,7 +47,7 @@ struct section {
 	/* For `status`. */
 	unsigned long captures, failures;
 
-	u64 held_off_until; /* monotonic */
+	u64 held_off_until;       /* monotonic */
 	struct event *last_named; /* the first event of the last -e */
 	struct timer delay_timer;
 	struct section_data *module_data;

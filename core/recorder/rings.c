@@ -145,9 +145,9 @@ static int fit(bool with_copies, u64 rest, const char *limit_name, u64 limit, co
 		/* With no rate there was no wish, except for perf's size. */
 		if (size == sizes[section->index] || (!held && size >= STREAM_RING))
 			continue;
-		warn("the rings of %s shrink to %s each, since %s is %s%s%s; raise %s for more", section->name,
-		     SIZE_TEXT(size), limit_name, SIZE_TEXT(limit), held ? ": they hold about " : "",
-		     held ? DURATION_TEXT(held) : "", cure);
+		warn("the rings of %s shrink to %s each, since %s is %s%s%s; raise %s for more",
+		     section->name, SIZE_TEXT(size), limit_name, SIZE_TEXT(limit),
+		     held ? ": they hold about " : "", held ? DURATION_TEXT(held) : "", cure);
 	}
 	return 0;
 }

@@ -64,19 +64,16 @@ static void receive(struct watch *watch, u32 events)
 {
 	char bytes[MARK_TEXT_SIZE], name[SENDER_SIZE];
 	/* With room for the credentials alone, the kernel drops any descriptors that come along. */
-	struct {
-		struct cmsghdr header;
-		struct ucred sender;
-	} control = {0};
+	_Alignas(struct cmsghdr) u8 control[CMSG_SPACE(sizeof(struct ucred))] = {0};
+	const struct ucred *sender = (const void *)(control + CMSG_LEN(0));
 	struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof(bytes)},
 				 .msg_iovlen = 1,
-				 .msg_control = &control,
+				 .msg_control = control,
 				 .msg_controllen = CMSG_LEN(sizeof(struct ucred))};
 	ssize_t got = recvmsg(watch->fd, &message, MSG_CMSG_CLOEXEC);
 
 	if (got >= 0)
-		take(control.sender.pid, format(name, sizeof(name), "pid %d", control.sender.pid),
-		     bytes, got);
+		take(sender->pid, format(name, sizeof(name), "pid %d", sender->pid), bytes, got);
 	limit_flood();
 }
 

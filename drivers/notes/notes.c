@@ -71,7 +71,8 @@ static void put_messages(struct writer *writer)
 static void put_losses(struct writer *writer, const struct capture *capture)
 {
 	if (capture->frozen_at)
-		note_put(writer, "frozen-after", "%llu", capture->frozen_at - capture->causes->monotonic);
+		note_put(writer, "frozen-after", "%llu",
+			 capture->frozen_at - capture->causes->monotonic);
 	note_put(writer, "lost", "%llu", capture->lost);
 	note_put(writer, "throttled", "%llu", capture->throttles);
 	if (capture->is_full)

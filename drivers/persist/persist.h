@@ -71,12 +71,12 @@ struct recovery {
 	const struct store *store;
 	u16 section;
 	u64 description_offset, samples_size;
-	struct chunk last; /* the head of the newest chunk */
 	u32 serial;
 	struct chunk *description;
 	struct pool pool;
 	struct event *events;
 	u8 kernel_id[BUILD_ID_MAX], kernel_id_size;
+	struct chunk last; /* the head of the newest chunk */
 };
 
 bool chunk_is_usable(const struct recovery *recovery, const struct chunk *chunk);

@@ -73,7 +73,7 @@ u64 table_select(struct table *table, const struct capture *capture)
 
 static void put_mapping(struct writer *writer, const struct entry *entry, const struct file *file)
 {
-	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER},
+	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0},
 					.pid = entry->pid,
 					.tid = entry->tid,
 					.start = entry->start,
@@ -82,6 +82,10 @@ static void put_mapping(struct writer *writer, const struct entry *entry, const 
 					.prot = PROT_READ | PROT_EXEC,
 					.flags = MAP_PRIVATE};
 
+	if (entry->is_data) {
+		map.header.misc |= PERF_RECORD_MISC_MMAP_DATA;
+		map.prot = PROT_READ;
+	}
 	if (file->build_id_size) {
 		map.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 		map.build_id_size = file->build_id_size;

@@ -12,11 +12,21 @@ struct scan {
 	void *context;
 };
 
+/* An unwinder reads its tables from a program's read-only data. */
+bool needs_data_maps(void)
+{
+	for_each_section(section)
+		for_each_event(event, section->samples)
+			if (event->call_graph == CALL_GRAPH_DWARF)
+				return true;
+	return false;
+}
+
 /* 7f00-7f10 r-xp 00002000 fd:01 1234    /lib/libc.so */
 static int scan_mapping(char *line, void *context)
 {
 	const struct scan *scan = context;
-	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER},
+	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0},
 					.pid = scan->pid,
 					.tid = scan->pid,
 					.prot = PROT_READ | PROT_EXEC,
@@ -24,8 +34,14 @@ static int scan_mapping(char *line, void *context)
 	const char *cursor = line, *permissions = strchrnul(line, ' ');
 	u64 end = 0, major = 0, minor = 0;
 
-	if (strnlen(permissions, 5) < 5 || permissions[3] != 'x')
+	if (strnlen(permissions, 5) < 5)
 		return 0;
+	if (permissions[3] != 'x') {
+		map.header.misc |= PERF_RECORD_MISC_MMAP_DATA;
+		map.prot = PROT_READ;
+		if (permissions[1] != 'r' || permissions[2] == 'w' || !needs_data_maps())
+			return 0;
+	}
 	scan_number(&cursor, 16, &map.start);
 	cursor++;
 	scan_number(&cursor, 16, &end);

@@ -27,6 +27,7 @@ struct channel *tracker_channel_new(const struct target *samples_target)
 	cpus_present(&target->cpus);
 	event->attr.mmap = event->attr.mmap2 = event->attr.task = true;
 	event->attr.comm = event->attr.comm_exec = true;
+	event->attr.mmap_data = needs_data_maps();
 	return channel;
 }
 
@@ -36,7 +37,8 @@ static void note_file(struct stream_state *state, const struct perf_event_header
 	const struct perf_record_mmap2 *map = (const void *)record;
 	struct file *file;
 
-	if (record->type != PERF_RECORD_MMAP2 || !map->inode)
+	if (record->type != PERF_RECORD_MMAP2 || !map->inode ||
+	    record->misc & PERF_RECORD_MISC_MMAP_DATA)
 		return;
 	file = files_add(&state->files, path, map->inode);
 	if (file)

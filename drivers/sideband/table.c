@@ -1,5 +1,7 @@
 #include "drivers/sideband/table.h"
 
+#include <sys/mman.h>
+
 static u64 task_key(u32 pid, u32 tid)
 {
 	return (u64)pid << 32 | (tid == pid ? 0 : tid);
@@ -43,6 +45,10 @@ bool table_add(struct table *table, const struct perf_event_header *record, cons
 	const struct perf_record_mmap2 *map = (const void *)record;
 	struct entry entry = {.time = time, .pid = map->pid, .tid = map->tid};
 
+	entry.is_data =
+		record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_DATA;
+	if (entry.is_data && (!map->inode || map->prot & PROT_WRITE))
+		return true;
 	if (record->type == PERF_RECORD_MMAP2) {
 		const struct file *file = files_add(&table->files, name, map->inode);
 

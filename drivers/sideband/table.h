@@ -33,6 +33,7 @@ struct entry {
 	};
 	u32 file;
 	u8 kind;
+	bool is_data;
 	bool is_needed; /* in a frozen copy */
 };
 

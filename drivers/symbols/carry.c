@@ -96,10 +96,11 @@ static void note_sample(const struct perf_event_header *record)
 static int read_back(void (*note)(const struct perf_event_header *record))
 {
 	struct file_section data = carrier->writer->header.data;
-	struct cursor cursor = {.fd = carrier->writer->fd,
-				.size = data.offset + data.size,
-				.data = data,
-				.window = {(u8 *)carrier->window, CURSOR_WINDOW}};
+	struct cursor cursor = {
+		.fd = carrier->writer->fd,
+		.size = data.offset + data.size,
+		.data = data,
+		.window = {.bytes = (u8 *)carrier->window, .capacity = CURSOR_WINDOW}};
 	struct piece piece;
 	int status;
 

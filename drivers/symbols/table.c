@@ -180,7 +180,8 @@ int symbols_open(struct symbols *symbols, struct reader *reader, size_t table_si
 	int error = 0;
 
 	*symbols = (struct symbols){
-		.kernel = {.path = "[kernel.kallsyms]", .rest = {&symbols->kernel, "[kernel]"}},
+		.kernel = {.path = "[kernel.kallsyms]",
+			   .rest = {.image = &symbols->kernel, .name = "[kernel]"}},
 		.capacity = table_size / sizeof(struct function),
 		.names = pool,
 	};

@@ -8,8 +8,15 @@ import statistics
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable, Mapping, Sequence, TypeVar
 
+from boards.harness import build_program
+from support.build import NATIVE
+from support.perf import PERF_6_1, PERF_6_12
+
+PERFS = {"perf 6.1": PERF_6_1, "perf 6.12": PERF_6_12}
+LEAN = ("record", "-B", "-N", "--no-bpf-event")
 T = TypeVar("T")
 
 
@@ -58,3 +65,20 @@ def cost_of(*command: object) -> Cost:
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, f"{command} failed:\n{output}"
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - start, output)
+
+
+def measured(*command: object) -> list[str]:
+    """The command, wrapped so that usage_in() finds its cost in its output."""
+    return [str(word) for word in (build_program(NATIVE, "tests/bench/measure.c"), *command)]
+
+
+def usage_in(output: str) -> tuple[float, float]:
+    """CPU seconds and peak KiB."""
+    cpu, memory = output.split("measured ")[-1].split()[:2]
+    return float(cpu), float(memory)
+
+
+def thread_totals(pid: int) -> tuple[float, int]:
+    """A process's CPU seconds, to the nanosecond, and how often it was put on a CPU."""
+    rows = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    return sum(int(row[0]) for row in rows) / 1e9, sum(int(row[2]) for row in rows)

@@ -23,13 +23,15 @@ def test_cycles_are_the_default_and_events_have_names(shared, arch):
 
 @pytest.mark.parametrize("board, cause, cure", [
     (Board("arm", cpus=1, pmu=False), "found no PMU", "a pmu node in the device tree"),
-    (Board("arm", cpus=1, fdtput=("-d /pmu interrupts",)), "no overflow interrupt", "add `interrupts`"),
-], ids=["no-pmu", "no-interrupt"])
+    (Board("arm", cpus=1,
+           fdtput=("-d /pmu interrupts", )), "no overflow interrupt", "add `interrupts`"), ],
+                         ids=["no-pmu", "no-interrupt"])
 def test_the_default_falls_back_and_says_why(boot, board, cause, cure):
     guest = boot(board)
     install(guest, "spin")
     assert cause in guest.check("mrec record -F 199 -o c.data spin 0.3")
-    assert symbols(guest.share / "c.data")["burn"] > 20 and "cpu-clock" in attrs(guest.share / "c.data")
+    assert symbols(guest.share / "c.data")["burn"] > 20 and "cpu-clock" in attrs(
+        guest.share / "c.data")
     assert re.search(f"no   cycles on CPU 0: .*{cure}", guest.check("mrec doctor"))
     assert guest.run("mrec record -e cycles true").status == 1
 
@@ -47,7 +49,8 @@ def test_doctor_warns_when_real_time_throttling_is_off(shared):
     guest = shared(Board("arm64", "6.1"))
     limit = "/proc/sys/kernel/sched_rt_runtime_us"
     assert "ok   real-time throttling" in guest.check("mrec doctor")
-    assert "no   real-time throttling" in guest.check(f"echo -1 >{limit}; mrec doctor; echo 950000 >{limit}")
+    assert "no   real-time throttling" in guest.check(
+        f"echo -1 >{limit}; mrec doctor; echo 950000 >{limit}")
 
 
 def test_the_kernels_rate_limit_is_respected_and_throttling_reported(shared):
@@ -61,10 +64,14 @@ def test_the_kernels_rate_limit_is_respected_and_throttling_reported(shared):
     assert throttles and f"throttled sampling {throttles} times" in said
 
 
-@pytest.mark.parametrize("board", [Board("x86_64"), Board("i386", "6.1"), Board("arm64"), Board("arm")], ids=str)
+@pytest.mark.parametrize(
+    "board", [Board("x86_64"), Board("i386", "6.1"),
+              Board("arm64"), Board("arm")], ids=str)
 def test_perf_unwinds_dwarf(shared, board):
     guest = shared(board)
-    guest.install(build_program(board.arch, "tests/workloads/split.c", "-fomit-frame-pointer", "-funwind-tables"))
+    guest.install(
+        build_program(board.arch, "tests/workloads/split.c", "-fomit-frame-pointer",
+                      "-funwind-tables"))
     guest.check("mrec record -e cpu-clock -F 99 --call-graph dwarf,1024 -o d.data split 0.4")
     # Only perf of the board's own architecture can unwind for it.
     stacks = guest.check("perf script -i d.data --no-inline -F ip,sym", timeout=300)
@@ -84,7 +91,8 @@ def test_a_leafs_caller_on_arm64_and_a_warning_on_arm(shared):
 def test_old_kernels_say_what_was_dropped_and_still_count_losses(shared):
     guest = shared(Board("arm", "5.10"))
     guest.install(build_program("arm", "tests/workloads/calls.c"))
-    said = guest.check("mrec record -e syscalls:sys_enter_getppid --filter 'comm == calls' -m 2 -o o.data "
-                       "sh -c 'kill -STOP $PPID; calls 3000; kill -CONT $PPID'")
+    said = guest.check(
+        "mrec record -e syscalls:sys_enter_getppid --filter 'comm == \"calls\"' -m 2 -o o.data "
+        "sh -c 'kill -STOP $PPID; calls 3000; kill -CONT $PPID'")
     kept, lost = map(int, re.search(r"(\d+) samples, (\d+) lost", said).groups())
     assert "dropped PERF_FORMAT_LOST" in said and lost > 0 and kept + lost == 3000

@@ -1,4 +1,4 @@
-"""After a panic, a watchdog and the reset line, the next boot holds a capture of the last seconds."""
+"""After a panic, a watchdog and the reset line, the next boot has the last seconds."""
 
 import itertools
 import random
@@ -14,8 +14,9 @@ from support.perfdata import notes
 from support.recorder import run
 
 CHECKPOINT = 0.5
-CONFIG = ("directory = /host/saved\npersist = /dev/pmem0\ncheckpoint = 500ms\npriority = fifo 90\n"
-          "clockid = boottime\n[box]\nevent = cpu-clock\nfreq = 199\ncall-graph = fp\nbefore = 3s\n")
+CONFIG = (
+    "directory = /host/saved\npersist = /dev/pmem0\ncheckpoint = 500ms\npriority = fifo 90\n"
+    "clockid = boottime\n[box]\nevent = cpu-clock\nfreq = 199\ncall-graph = fp\nbefore = 3s\n")
 WAYS = ("panic", "watchdog", "monitor")
 # The last line that reaches the host tells how long the boot lived.
 CULPRIT = ("while :; do echo work 50 >/sys/module/faults/parameters/inject; spin 0.05; "
@@ -53,17 +54,19 @@ def test_the_last_seconds_outlive_a_reset(arch, resets, host_mrec, tmp_path):
                 path.write_bytes((guest.share / f"saved/{number:04}-reset.data").read_bytes())
                 run(host_mrec, "symbols", path, env={"HOME": str(home)})
                 assert samples(path)[-1].time > end - 2 * CHECKPOINT
-                assert notes(path)["boot-id"] != guest.check("cat /proc/sys/kernel/random/boot_id").strip()
+                assert notes(path)["boot-id"] != guest.check(
+                    "cat /proc/sys/kernel/random/boot_id").strip()
                 for judge in JUDGES:
                     report = perf("report", path, "--stdio", judge=judge)
-                    assert all(name in report for name in ("culprit_in_work", "worker_thread", "burn"))
+                    assert all(name in report
+                               for name in ("culprit_in_work", "worker_thread", "burn"))
             if number < resets:
                 end = reset(guest, way, dice.uniform(0, 1))
 
 
 def test_devices_that_are_not_ram_are_never_opened(shared):
     guest = shared(Board("arm64"))
-    guest.modprobe("softdog", "brd", "mtdram total_size=1024 erase_size=64")
+    guest.modprobe("softdog", "brd")
     for device in ("/dev/watchdog", "/dev/ram0"):
         guest.write("/tmp/typo.conf", f"persist = {device}\n[box]\n")
         done = guest.run("mrec -c /tmp/typo.conf")
@@ -71,9 +74,9 @@ def test_devices_that_are_not_ram_are_never_opened(shared):
     assert "watchdog did not stop" not in guest.check("dmesg")
 
 
-def test_an_mtd_of_ram_and_the_panic_log(shared):
-    guest = shared(Board("arm64"))
-    guest.modprobe("mtdram total_size=1024 erase_size=64")
+def test_phram_and_the_panic_log(boot):
+    guest = boot(
+        Board("x86_64", cpus=1, append="memmap=1M$256M", modules=("phram phram=box,256Mi,1Mi", )))
     install(guest, "spin")
     config = CONFIG.replace("/dev/pmem0", "/dev/mtd0").replace("/host/saved", "/tmp/mtd")
     recorder = Resident(guest, config)
@@ -84,7 +87,9 @@ def test_an_mtd_of_ram_and_the_panic_log(shared):
              "mkdir /sys/fs/pstore /sys/class/watchdog/watchdog0 && "
              "echo 32 >/sys/class/watchdog/watchdog0/bootstatus && "
              "(echo Kernel panic - not syncing: planted; seq 200) >/sys/fs/pstore/dmesg-ramoops-0")
-    recorder = Resident(guest, config, command=f"exec unshare -m sh -c '{fakes} && exec mrec $0 $1'")
+    recorder = Resident(guest, config,
+                        command=f"exec unshare -m sh -c '{fakes} && exec mrec $0 $1'")
     recorder.job.wait_for("0001-reset.data")
     report = recorder.ctl("report 1")
-    assert "burn" in report and "watchdog, says watchdog0" in report and "not syncing: planted" in report
+    assert "burn" in report and "watchdog, says watchdog0" in report
+    assert "not syncing: planted" in report

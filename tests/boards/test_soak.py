@@ -37,7 +37,8 @@ LOADS = ("family storm", "bpf_programs churn 100; sleep 1",
 def usage(guest, pid):
     """Mapped and resident memory in KiB, and descriptors."""
     status = guest.check(f"cat /proc/{pid}/status")
-    return (int(re.search(r"VmSize:\s+(\d+)", status)[1]), int(re.search(r"VmRSS:\s+(\d+)", status)[1]),
+    return (int(re.search(r"VmSize:\s+(\d+)",
+                          status)[1]), int(re.search(r"VmRSS:\s+(\d+)", status)[1]),
             len(guest.check(f"ls /proc/{pid}/fd").split()))
 
 
@@ -66,8 +67,9 @@ def test_memory_and_descriptors_stay_flat(boot, host_mrec, tmp_path, seconds):
         usages.append(usage(guest, recorder.job.pid))
     assert all(load.running() for load in loads) and "not saved" not in recorder.job.output
     mapped, resident, descriptors = zip(*usages)
-    print(f"{len(usages)} rounds, {len(seen)} captures; KiB mapped {set(mapped)}, resident "
-          f"{min(resident)} to {max(resident)}; {min(descriptors)} to {max(descriptors)} descriptors")
+    print(
+        f"{len(usages)} rounds, {len(seen)} captures; KiB mapped {set(mapped)}, resident "
+        f"{min(resident)} to {max(resident)}; {min(descriptors)} to {max(descriptors)} descriptors")
     assert len(set(mapped)) == 1 and max(resident) <= 8192
     # A CPU's first return adds one for each channel; a capture being saved has a few.
     assert max(descriptors[1:]) - min(descriptors[1:]) <= 12

@@ -1,4 +1,4 @@
-"""Planted stalls: kwork measures them, each trigger catches its own, and the report names the culprit."""
+"""Planted stalls: kwork measures them, each trigger catches its own, and the report names it."""
 
 import json
 import re
@@ -15,9 +15,11 @@ from support.recorder import run
 BOARD = Board("arm64")
 INJECT = "/sys/module/faults/parameters/inject"
 BOX = "[box]\nevent = cpu-clock\nfreq = 199\ncall-graph = fp\nbefore = 2s\nholdoff = 1h\n"
-ALL_TRIGGERS = "".join(f"trigger = {each}\n" for each in (
-    "softirq-latency > 100ms", "workqueue-latency > 100ms", "irq-time > 100ms", "softirq-time > 100ms",
-    "timer-latency > 100ms", "cpu > 90% for 3s", "pressure memory > 20%", 'kmsg "soft lockup"'))
+ALL_TRIGGERS = "".join(f"trigger = {each}\n"
+                       for each in ("softirq-latency > 100ms", "workqueue-latency > 100ms",
+                                    "irq-time > 100ms", "softirq-time > 100ms",
+                                    "timer-latency > 100ms", "cpu > 90% for 3s",
+                                    "pressure memory > 20%", 'kmsg "soft lockup"'))
 
 
 @pytest.fixture
@@ -53,7 +55,8 @@ def test_500_packets_are_500_softirqs_by_every_path(shared, board):
             assert done.status == 1 and "Linux 5.14" in done.output and "--live" in done.output
             continue
         found = measure(guest, source, "-k softirq lat -C 1 -n NET_RX", "taskset 2 packets 500")
-        assert [(row["name"], row["cpu"], row["count"]) for row in found] == [("(s)NET_RX:3", 1, 500)], source
+        assert [(row["name"], row["cpu"], row["count"]) for row in found] == [
+            ("(s)NET_RX:3", 1, 500)], source
 
 
 def test_a_recording_beside_bpf_misses_nothing(guest):
@@ -65,11 +68,14 @@ def test_a_recording_beside_bpf_misses_nothing(guest):
 
 @pytest.mark.parametrize("source", ["file", "--live", "-b"])
 def test_a_known_delay_comes_out_in_each_class(guest, source):
-    for verb, kinds, names in (("rep", "irq softirq work", ["slow_card:", "(s)TASKLET:", "(w)slow_work"]),
+    for verb, kinds, names in (("rep", "irq softirq work",
+                                ["slow_card:", "(s)TASKLET:", "(w)slow_work"]),
                                ("lat", "softirq-wait work-wait", ["(s)HI:", "(w)patient_work"])):
-        found = measure(guest, source, verb, f"sh -c 'for k in {kinds}; do echo $k 200 >{INJECT}; done'")
+        found = measure(guest, source, verb,
+                        f"sh -c 'for k in {kinds}; do echo $k 200 >{INJECT}; done'")
         for name in names:
-            [row] = [each for each in found if each["name"].startswith(name) and each["max_ns"] > 1e8]
+            [row
+             ] = [each for each in found if each["name"].startswith(name) and each["max_ns"] > 1e8]
             assert 200e6 <= row["max_ns"] < 300e6, row
         if verb == "rep":
             [quick] = [each for each in found if each["name"].startswith("quick_card:")]
@@ -78,17 +84,18 @@ def test_a_known_delay_comes_out_in_each_class(guest, source):
 
 def test_the_kernel_filters_irqs_and_work_by_name(guest):
     for name in ("slow_card", "slow_work"):
-        [row] = measure(guest, "-b", f"rep -n {name}", f"echo irq 1 >{INJECT}; echo work 1 >{INJECT}")
+        [row] = measure(guest, "-b", f"rep -n {name}",
+                        f"echo irq 1 >{INJECT}; echo work 1 >{INJECT}")
         assert name in row["name"] and row["count"] == 1
 
 
 FAULTS = [
     ("softirq-latency > 100ms", "softirq-wait", "HI waited", "culprit_holds_softirqs"),
-    ("workqueue-latency patient_work > 100ms", "work-wait", "work patient_work waited", "culprit_holds_the_cpu"),
+    ("workqueue-latency patient_work > 100ms", "work-wait", "work patient_work waited",
+     "culprit_holds_the_cpu"),
     ("irq-time slow_card > 100ms", "irq", "irq slow_card ran", "slow_card"),
     ("softirq-time > 100ms", "softirq", "TASKLET ran", "culprit_in_tasklet"),
-    ("timer-latency > 100ms", "irqs-off", "late on CPU 1", "stall_with_irqs_off"),
-]
+    ("timer-latency > 100ms", "irqs-off", "late on CPU 1", "stall_with_irqs_off"), ]
 
 
 def caught(guest, recorder):
@@ -100,7 +107,8 @@ def caught(guest, recorder):
     return on_host(guest, "/host/mrec/0001-box.data"), report
 
 
-@pytest.mark.parametrize("trigger, fault, detail, culprit", FAULTS, ids=[each[1] for each in FAULTS])
+@pytest.mark.parametrize("trigger, fault, detail, culprit", FAULTS,
+                         ids=[each[1] for each in FAULTS])
 def test_a_stall_is_captured_once_and_named(guest, trigger, fault, detail, culprit):
     recorder = Resident(guest, f"{BOX}trigger = {trigger}")
     assert "bpf-prog" in guest.check(f"ls -l /proc/{recorder.job.pid}/fd") or "timer" in trigger
@@ -110,11 +118,13 @@ def test_a_stall_is_captured_once_and_named(guest, trigger, fault, detail, culpr
     assert 440 <= int(re.search(r"(\d+)ms", notes(path)["detail"])[1]) < 700
 
 
-@pytest.mark.parametrize("trigger, fault, detail, culprit", FAULTS[:4], ids=[each[1] for each in FAULTS[:4]])
+@pytest.mark.parametrize("trigger, fault, detail, culprit", FAULTS[:4],
+                         ids=[each[1] for each in FAULTS[:4]])
 def test_without_bpf_tracepoints_catch_it(guest, trigger, fault, detail, culprit):
     """A 32-bit mrec cannot read a 64-bit kernel's BPF ring."""
     guest.write("/tmp/mrec32", build_mrec("arm").read_bytes())
-    recorder = Resident(guest, f"{BOX}trigger = {trigger}", command="chmod +x /tmp/mrec32; exec /tmp/mrec32")
+    recorder = Resident(guest, f"{BOX}trigger = {trigger}",
+                        command="chmod +x /tmp/mrec32; exec /tmp/mrec32")
     assert "bpf_link" not in guest.check(f"ls -l /proc/{recorder.job.pid}/fd")
     guest.check(f"taskset 2 sh -c 'echo {fault} 500 >{INJECT}'")
     path, report = caught(guest, recorder)
@@ -123,14 +133,16 @@ def test_without_bpf_tracepoints_catch_it(guest, trigger, fault, detail, culprit
 
 @pytest.mark.parametrize("trigger, command, words", [
     ("cpu > 90% for 1s", "taskset 2 spin 2.5", r"CPU 1 was \d+% busy(?s:.*)spin +\d+% +\S+ burn"),
-    ("pressure cpu > 20%", "taskset 2 spin 1.5 & taskset 2 spin 1.5; wait", r"stalled on cpu(?s:.*)burn"),
-    ('event sched:sched_process_exit if comm == "spin"', "ls; spin 0.5", r"process_exit in(?s:.*)burn"),
-], ids=["cpu", "pressure", "event"])
+    ("pressure cpu > 20%", "taskset 2 spin 1.5 & taskset 2 spin 1.5; wait",
+     r"stalled on cpu(?s:.*)burn"),
+    ('event sched:sched_process_exit if comm == "spin"', "ls; spin 0.5",
+     r"process_exit in(?s:.*)burn"), ], ids=["cpu", "pressure", "event"])
 def test_the_other_triggers(guest, trigger, command, words):
     recorder = Resident(guest, f"{BOX}trigger = {trigger}")
     guest.check(command)
     recorder.job.wait_for("saved")
-    assert guest.check("ls mrec") == "0001-box.data\n" and re.search(words, recorder.ctl("report 1"))
+    assert guest.check("ls mrec") == "0001-box.data\n" and re.search(words,
+                                                                     recorder.ctl("report 1"))
 
 
 def test_a_softirq_hog_is_named_with_its_stacks(guest):
@@ -143,10 +155,12 @@ def test_a_softirq_hog_is_named_with_its_stacks(guest):
 
 
 def test_from_the_fault_through_a_noisy_uart_to_the_culprits_name(guest, host_mrec, tmp_path):
-    recorder = Resident(guest, f"console = {guest.uart.device}\nallow = all\n{BOX}trigger = softirq-time > 100ms")
+    recorder = Resident(
+        guest, f"console = {guest.uart.device}\nallow = all\n{BOX}trigger = softirq-time > 100ms")
     guest.check(f"taskset 2 sh -c 'echo softirq 500 >{INJECT}'")
     guest.uart.expect("mrec: saved")
-    noise = guest.start("while :; do echo '<0>eth0: link is flapping' >/dev/kmsg; usleep 100000; done")
+    noise = guest.start(
+        "while :; do echo '<0>eth0: link is flapping' >/dev/kmsg; usleep 100000; done")
     path = tmp_path / "got.data"
     run(host_mrec, "recv", "--device", guest.uart.path, "-o", path)
     noise.stop()

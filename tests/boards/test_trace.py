@@ -1,4 +1,4 @@
-"""Intel PT and CoreSight, from an emulated unit through the kernel's real AUX ring to stock perf."""
+"""Intel PT and CoreSight, from an emulated unit through the real AUX ring to stock perf."""
 
 import re
 
@@ -47,6 +47,11 @@ def assert_decodes(unit, path, expected):
 @pytest.mark.parametrize("target", ["", "--per-thread", "-a"])
 def test_full_trace_through_a_ring_that_wraps(unit, target, recorder):
     unit.prepare(700, burst=2)
+    if unit.pmu == "cs_etm" and target == "--per-thread":
+        # Its trace ids are fixed, as those of the kernels that perf 6.1 can follow.
+        unit.guest.write("/tmp/old", 'echo 6.1.0 >/tmp/release; '
+                         'mount --bind /tmp/release /proc/sys/kernel/osrelease; exec "$@"')
+        recorder = f"unshare -m sh /tmp/old {recorder}"
     path, said = unit.record(f"-e {unit.pmu}//u -m 16,8 {target}", recorder)
     assert f"recorded {700 * unit.block_size} bytes of hardware trace" in said
     assert_decodes(unit, path, range(700))
@@ -79,7 +84,8 @@ def test_a_snapshot_at_the_end(unit, blocks, recorder):
 def test_each_signal_takes_what_is_new(unit):
     unit.prepare(40)
     more = f"kill -USR2 $PPID; sleep 0.5; echo 20 >{PARAMETERS}/remaining; traced"
-    path, _ = unit.record(f"-e {unit.pmu}//u -S -m ,4", command=f"taskset 2 sh -c 'traced; {more}; {more}'")
+    path, _ = unit.record(f"-e {unit.pmu}//u -S -m ,4",
+                          command=f"taskset 2 sh -c 'traced; {more}; {more}'")
     assert_decodes(unit, path, range(60))
 
 
@@ -110,9 +116,10 @@ def test_aux_rings_count_against_memory(pt):
 
 
 @pytest.mark.parametrize("options", [{"extra_flags": RAW_FRAMES}, {"dynamic_id": 0x21}], ids=str)
-def test_raw_frames_and_dynamic_trace_ids(etm, options):
+@pytest.mark.parametrize("target", ["", "--per-thread"])
+def test_raw_frames_and_dynamic_trace_ids(etm, options, target):
     etm.prepare(100, **options)
-    path, _ = etm.record("-e cs_etm//u")
+    path, _ = etm.record(f"-e cs_etm//u {target}", command=PINNED if not target else "traced")
     assert sorted(etm.decode(path, PERF_6_12)) == list(range(100))
 
 
@@ -162,7 +169,8 @@ def test_etm_terms_equal_perfs(etm):
 
 @pytest.mark.parametrize("arch, version", [("arm", 3), ("arm64", 5)])
 def test_other_trace_units_are_described_as_perf_does(boot, arch, version):
-    compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"), "-e cs_etm/timestamp/u --per-thread")
+    compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"),
+                      "-e cs_etm/timestamp/u --per-thread")
 
 
 def etm_units(words):
@@ -177,7 +185,8 @@ def etm_units(words):
 
 def compare_with_perf(unit, arguments):
     unit.prepare(0)
-    theirs, ours = (unit.record(arguments, recorder, "true")[0] for recorder in (STOCK, "mrec record"))
+    theirs, ours = (unit.record(arguments, recorder, "true")[0]
+                    for recorder in (STOCK, "mrec record"))
     # mrec's records always bear times, so perf decodes CoreSight by its time stamps.
     stamped = unit.pmu == "cs_etm" and "--per-thread" in arguments and "timestamp" not in arguments
     fields = ["type", "config2", "sample_freq", "exclude_user", "exclude_kernel", "aux_watermark",
@@ -227,20 +236,25 @@ def test_refusals(pt, arguments, words):
 
 @pytest.mark.parametrize("size, expected", [("", "4096"), ("=0", "4096"), ("=60K", "61440")])
 def test_the_size_of_aux_samples(pt, size, expected):
-    path, _ = pt.record(f"--aux-sample{size} -e {{intel_pt//,cs,faults/aux-sample-size=512/}} -c 999999",
-                        command="true")
-    assert [each.get("aux_sample_size") for each in attrs(path).values()][:3] == [None, expected, "512"]
+    path, _ = pt.record(
+        f"--aux-sample{size} -e {{intel_pt//,cs,faults/aux-sample-size=512/}} -c 999999",
+        command="true")
+    assert [each.get("aux_sample_size")
+            for each in attrs(path).values()][:3] == [None, expected, "512"]
 
 
 def test_a_pmu_without_aux_samples(etm, boot):
-    assert "cs_etm cannot add its trace" in etm.guest.run("mrec record --aux-sample -e {cs_etm//,cs} true").output
+    assert "cs_etm cannot add its trace" in etm.guest.run(
+        "mrec record --aux-sample -e {cs_etm//,cs} true").output
     old = TraceUnit(boot(Board("x86_64", cpus=1)), can_sample=False)
     done = old.guest.run("mrec record --aux-sample -e {intel_pt//,cs} true")
     assert done.status == 1 and "needs Linux 5.5, and a trace PMU that supports it" in done.output
 
 
 def test_coresight_names_its_sinks(etm):
-    assert re.search("no sink 'etb'.*tmc_et.0, tmc_et.0", etm.guest.run("mrec record -e cs_etm/@etb/ true").output)
+    assert re.search("no sink 'etb'.*tmc_et.0, tmc_et.0",
+                     etm.guest.run("mrec record -e cs_etm/@etb/ true").output)
     etm.prepare(0, no_ring=1)
     done = etm.guest.run("mrec record -e cs_etm// true")
-    assert done.status == 1 and re.search("no path leads.*tmc_etr0.*(Out of|allocate) memory", done.output)
+    assert done.status == 1 and re.search("no path leads.*tmc_etr0.*(Out of|allocate) memory",
+                                          done.output)

@@ -30,13 +30,16 @@ class TraceUnit:
     def prepare(self, blocks: int, **others: int) -> None:
         values = {"number": 0, "written": 0, "burst": 4, "extra_flags": 0, "dynamic_id": 0,
                   "no_ring": 0, **others, "remaining": blocks}
-        self.guest.check(";".join(f"echo {value} >{PARAMETERS}/{name}" for name, value in values.items()))
+        self.guest.check(";".join(f"echo {value} >{PARAMETERS}/{name}"
+                                  for name, value in values.items()))
 
     def read(self, name: str) -> int:
         return int(self.guest.check(f"cat {PARAMETERS}/{name}"))
 
-    def record(self, arguments: str, recorder: str = "mrec record", command: str = "traced") -> tuple[Path, str]:
-        said = self.guest.check(f"rm -rf /tmp/t.data*; {recorder} -o /tmp/t.data {arguments} -- {command}")
+    def record(self, arguments: str, recorder: str = "mrec record",
+               command: str = "traced") -> tuple[Path, str]:
+        said = self.guest.check(
+            f"rm -rf /tmp/t.data*; {recorder} -o /tmp/t.data {arguments} -- {command}")
         return self.guest.fetch("/tmp/t.data"), said
 
     def decode(self, path: Path, judge: str = PERF_6_1) -> list[int]:

@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 		if (!editor_feed(&line.editor, (char)bytes[i], &out))
 			continue;
 		/* These two are jobs, and there are no workers here. */
-		if (!strcasestr(line.editor.line, "captures") && !strcasestr(line.editor.line, "report"))
+		if (!strcasestr(line.editor.line, "captures") &&
+		    !strcasestr(line.editor.line, "report"))
 			dispatch_line(&line);
 		text_write(&out, replies, line.output_length);
 		line.output_length = 0;

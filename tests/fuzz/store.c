@@ -1,4 +1,5 @@
-/* The input is a description and then samples, sealed with good sums so that recovery reads them. */
+/* The input is a description and then samples, sealed with good sums so that recovery reads them.
+ */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,9 +11,11 @@
 
 static _Alignas(8) u8 buffer[SECOND_LABEL], write_buffer[16 * KIB];
 
-static u64 put_chunk(struct store *store, enum chunk_kind kind, const u8 *bytes, size_t size, u64 offset)
+static u64 put_chunk(struct store *store, enum chunk_kind kind, const u8 *bytes, size_t size,
+		     u64 offset)
 {
-	*store->buffer = (struct chunk){.size = size / 8 * 8, .serial = 1, .kind = kind, .time = 9, .window = 9};
+	*store->buffer = (struct chunk){
+		.size = size / 8 * 8, .serial = 1, .kind = kind, .time = 9, .window = 9};
 	memcpy(store->buffer->bytes, bytes, size);
 	store_write(store, store->buffer, offset);
 	return offset + chunk_span(store->buffer);

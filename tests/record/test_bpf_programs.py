@@ -61,7 +61,8 @@ def test_all_of_many_short_lives_are_named_and_the_undescribed_counted(record, p
 
 
 def test_a_program_that_vanished_first_keeps_its_name(record, programs):
-    done = record(*CLOCK, "--", "sh", "-c", f"kill -STOP $PPID; {programs} spin 0.3; kill -CONT $PPID")
+    done = record(*CLOCK, "--", "sh", "-c",
+                  f"kill -STOP $PPID; {programs} spin 0.3; kill -CONT $PPID")
     assert "BPF programs have only a name" in done.stderr
     assert sum(bool(NAME.fullmatch(each.symbol)) for each in samples(done.path)) > 30
 

@@ -15,7 +15,8 @@ from support.recorder import run
 
 pytestmark = pytest.mark.usefixtures("privileged")
 CLASSES = ("-k", "irq,softirq,workqueue")
-ROW = re.compile(r"  (.*?) +\| (\d{4}) \| +([\d.]+) ms \| +(\d+) \| +([\d.]+) ms \| +([\d.]+) s \| +([\d.]+) s \|")
+ROW = re.compile(r"  (.*?) +\| (\d{4}) \| +([\d.]+) ms \| +(\d+) \| +([\d.]+) ms \|"
+                 r" +([\d.]+) s \| +([\d.]+) s \|")
 
 
 @pytest.fixture(scope="module", params=["mrec", "perf"])
@@ -68,7 +69,8 @@ def test_the_table_is_laid_out_as_perfs(mrec, capture, verb):
 def test_sorting_a_span_and_the_summary(mrec, capture):
     table = run(mrec, "kwork", "rep", capture, "-s", "count,max", "-S").stdout
     counts = [row[3] for row in rows(table)]
-    assert counts == sorted(counts, reverse=True) and f"Total count            : {sum(counts):9.0f}" in table
+    assert counts == sorted(
+        counts, reverse=True) and f"Total count            : {sum(counts):9.0f}" in table
     *_, start, end = rows(table)[0]
     [only] = rows(run(mrec, "kwork", "rep", capture, "-n", "NET_RX", "-C", "0",
                       f"--time={start:.6f},{end + 1e-6:.6f}").stdout)
@@ -80,15 +82,19 @@ def test_json_and_the_histogram(mrec, capture):
     [row] = json.loads(run(*arguments, "--json").stdout)["rows"]
     assert sum(count for _, count in row["histogram"]) == row["count"]
     script = perf("script", capture, "--ns", "-C", "0", "-F", "time,event,trace")
-    times = [int(each.replace(".", "")) for each in re.findall(r"([\d.]+): +irq:softirq_e\w+: vec=3", script)]
+    times = [
+        int(each.replace(".", ""))
+        for each in re.findall(r"([\d.]+): +irq:softirq_e\w+: vec=3", script)]
     lengths = sorted(end - start for start, end in zip(times[::2], times[1::2]))
     median = lengths[(len(lengths) - 1) // 2]
-    assert median - 2 <= row["p50_ns"] <= max(1.25 * median + 2, 1280) and row["p99_ns"] <= row["max_ns"]
+    assert median - 2 <= row["p50_ns"] <= max(1.25 * median + 2,
+                                              1280) and row["p99_ns"] <= row["max_ns"]
     assert re.search(r"p50 \S+, p99 \S+\n +\S+ to \S+ +\d+ #+\n", run(*arguments).stdout)
 
 
 def test_a_console_gets_a_narrow_table(mrec, capture):
-    child = pexpect.spawn(str(mrec), ["kwork", "rep", str(capture)], dimensions=(24, 80), encoding="utf-8")
+    child = pexpect.spawn(str(mrec), ["kwork", "rep", str(capture)], dimensions=(24, 80),
+                          encoding="utf-8")
     lines = child.read().splitlines()
     assert any("NET_RX" in line for line in lines) and max(map(len, lines)) <= 80
 
@@ -105,15 +111,19 @@ def test_ctrl_c_ends_a_measurement(mrec, background, source):
 
 
 @pytest.mark.parametrize("arguments, status, words", [
-    ("-k net rep", 2, "choose from irq softirq workqueue"), ("top", 2, "choose record, report or latency"),
-    ("-k irq lat", 2, "has no latency"), ("rep -b --live", 2, "choose one source"),
-    ("rep --time soon", 2, "START,STOP"), ("rep -s size", 2, "there is no 'size'"),
-    ("rep -i plain.data", 1, "mrec kwork record"), ("rep -i packed.data", 1, "perf inject"),
-])
+    ("-k net rep", 2, "choose from irq softirq workqueue"),
+    ("top", 2, "choose record, report or latency"),
+    ("-k irq lat", 2, "has no latency"),
+    ("rep -b --live", 2, "choose one source"),
+    ("rep --time soon", 2, "START,STOP"),
+    ("rep -s size", 2, "there is no 'size'"),
+    ("rep -i plain.data", 1, "mrec kwork record"),
+    ("rep -i packed.data", 1, "perf inject"), ])
 def test_refusals(mrec, tmp_path, arguments, status, words):
     if "plain" in arguments:
         run(mrec, "record", "-e", "cs", "-o", tmp_path / "plain.data", "true")
     if "packed" in arguments:
-        run(PERF_6_12, "kwork", "record", "-z", "-B", "-N", "-o", tmp_path / "packed.data", "sleep", "0.1")
+        run(PERF_6_12, "kwork", "record", "-z", "-B", "-N", "-o", tmp_path / "packed.data", "sleep",
+            "0.1")
     done = run(mrec, "kwork", *arguments.split(), cwd=tmp_path, check=False)
     assert done.returncode == status and words in done.stderr

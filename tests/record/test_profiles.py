@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from support.build import build_workload
 from support.perf import JUDGES, SAMPLY, attrs, perf, record_counts, samples, symbols_of
 from support.recorder import CALL, run, wait_until
 
@@ -23,7 +24,8 @@ def test_a_known_split_comes_out_with_its_callers(record, split, judge):
     report = perf("report", done.path, "--stdio", "--no-children", "-s", "sym", "-g", "none",
                   judge=judge)
     shares = {name: float(share) for share, name in re.findall(r"([\d.]+)% +\[\.\] (\w+)", report)}
-    assert [shares[name] for name in ("sixty", "thirty", "ten")] == pytest.approx([60, 30, 10], abs=5)
+    assert [shares[name] for name in ("sixty", "thirty", "ten")] == pytest.approx([60, 30, 10],
+                                                                                  abs=5)
     found = samples(done.path, judge=judge)
     assert len(found) == done.samples and done.size == done.path.stat().st_size
     callers = Counter(tuple(each.stack[1:3]) for each in found if each.symbol == "thirty")
@@ -99,7 +101,8 @@ def test_a_period_counts_events(privileged, record, calls):
 def test_leader_sampling_reads_the_group(record, split):
     path = record("-e", "{cpu-clock,task-clock}:S", "-c", "1000000", "--", split, "0.2").path
     counts = Counter(each.event for each in samples(path))
-    assert counts["cpu-clock"] > 100 and counts["task-clock"] == pytest.approx(counts["cpu-clock"], abs=2)
+    assert counts["cpu-clock"] > 100 and counts["task-clock"] == pytest.approx(
+        counts["cpu-clock"], abs=2)
     assert "{cpu-clock,task-clock}" in perf("evlist", path, "-g")
 
 
@@ -115,7 +118,8 @@ def test_attrs_mean_what_perfs_mean(privileged, record, tmp_path, arguments):
     for field in ("type", "config", "sample_freq", "freq", "exclude_user", "exclude_kernel",
                   "exclude_hv", "exclude_idle", "inherit", "use_clockid", "clockid"):
         assert ours.get(field) == theirs.get(field), field
-    assert set(ours["sample_type"].split("|")) - {"IDENTIFIER"} == set(theirs["sample_type"].split("|"))
+    assert set(ours["sample_type"].split("|")) - {"IDENTIFIER"} == set(
+        theirs["sample_type"].split("|"))
 
 
 def test_switch_events_and_sample_cpu(record):
@@ -125,7 +129,8 @@ def test_switch_events_and_sample_cpu(record):
 
 
 def test_a_delay_leaves_out_the_start_but_not_its_names(record, split):
-    done = record(*CLOCK, "-D", "1000", "--", "sh", "-c", f"{split} 0.1; sleep 1.5; exec {split} 0.1")
+    done = record(*CLOCK, "-D", "1000", "--", "sh", "-c",
+                  f"{split} 0.1; sleep 1.5; exec {split} 0.1")
     found = [each for each in samples(done.path) if each.comm == "split"]
     assert len({each.pid for each in found}) == 1 and "sixty" in {each.symbol for each in found}
 
@@ -178,7 +183,8 @@ def test_the_commands_status_is_passed_on(record, script, status):
 
 
 def test_an_interrupt_finishes_the_file(mrec, split, background, tmp_path):
-    recorder = background(mrec, "record", *CLOCK, split, "600", cwd=tmp_path, stderr=subprocess.PIPE)
+    recorder = background(mrec, "record", *CLOCK, split, "600", cwd=tmp_path,
+                          stderr=subprocess.PIPE)
     path = tmp_path / "perf.data"
     wait_until(lambda: path.exists() and path.stat().st_size > 70000)
     recorder.send_signal(signal.SIGINT)
@@ -191,3 +197,14 @@ def test_the_last_file_is_kept_as_old(record, tmp_path):
     assert record(*CLOCK, "true").path.stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "perf.data.old").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("mode", [(), ("--overwrite",)])
+@pytest.mark.parametrize("is_running", [False, True])
+def test_dwarf_unwinds_code_without_frame_pointers(record, background, mode, is_running):
+    program = build_workload("split", "-fomit-frame-pointer")
+    target = ("-p", background(program, "0.5").pid) if is_running else (program, "0.2")
+    path = record("-e", "cpu-clock", "-F", "199", "--call-graph", "dwarf,2048", *mode, *target).path
+    for judge in JUDGES:
+        assert sum(each.stack[:3] == ["sixty", "call_sixty", "main"]
+                   for each in samples(path, judge=judge)) > 10

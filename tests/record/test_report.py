@@ -27,10 +27,12 @@ def test_the_split_and_its_stacks(mrec, split, tmp_path, recorder):
     run(*recorder.replace("mrec", str(mrec)).split(), *CLOCK, "-o", path, "--", split, "0.5")
     text = screen(mrec, path)
     shares = {name: int(share) for share, name in re.findall(r"(\d+)% (\w+)\n", text)}
-    assert [shares[name] for name in ("sixty", "thirty", "ten")] == pytest.approx([60, 30, 10], abs=6)
+    assert [shares[name] for name in ("sixty", "thirty", "ten")] == pytest.approx([60, 30, 10],
+                                                                                  abs=6)
     assert re.search(r"Stack +\d+% in split: sixty < call_sixty < main", text)
     folded = Counter()
-    for stack, count in re.findall(r"(.*) (\d+)\n", run(mrec, "report", "--folded", "-i", path).stdout):
+    for stack, count in re.findall(r"(.*) (\d+)\n",
+                                   run(mrec, "report", "--folded", "-i", path).stdout):
         folded[stack.split(";")[-1]] += int(count)
     theirs = Counter(each.symbol for each in samples(path))
     assert folded.total() == theirs.total() and folded["thirty"] == theirs["thirty"]
@@ -56,7 +58,8 @@ def test_kernel_symbols_travel(privileged, mrec, host_mrec, record, calls, tmp_p
     carried = feature(path, 241).decode()
     assert "do_syscall_64\n" in carried or "el0_svc\n" in carried
     assert len(carried) < 50000
-    assert "cached    the kernel" in run(host_mrec, "symbols", path, env={"HOME": str(tmp_path)}).stdout
+    assert "cached    the kernel" in run(host_mrec, "symbols", path,
+                                         env={"HOME": str(tmp_path)}).stdout
     [cached] = tmp_path.glob(".debug/.build-id/*/*/kallsyms")
     assert [each.stack for each in samples(path, f"--kallsyms={cached}")] == [
         each.stack for each in samples(path, "--kallsyms=/proc/kallsyms")]
@@ -79,7 +82,8 @@ def fill_cache(host_mrec, path):
 
 
 @pytest.mark.parametrize("separate", [False, True], ids=["unstripped", "debug-file"])
-def test_a_stripped_image_resolves_by_build_id(host_mrec, stripped_capture, split, tmp_path, separate):
+def test_a_stripped_image_resolves_by_build_id(host_mrec, stripped_capture, split, tmp_path,
+                                               separate):
     if separate:
         shutil.copy(tmp_path / "stripped", tmp_path / "sysroot")
         run("objcopy", "--only-keep-debug", split, tmp_path / "sysroot/any.debug")

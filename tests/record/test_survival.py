@@ -11,7 +11,8 @@ from support.recorder import CALL, run, wait_until
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_killed_recording_opens_with_all_but_its_last_second(mrec, split, background, tmp_path, seed):
+def test_a_killed_recording_opens_with_all_but_its_last_second(mrec, split, background, tmp_path,
+                                                               seed):
     path = tmp_path / "perf.data"
     recorder = background(mrec, "record", "-e", "cpu-clock", "-g", "-k", "mono", "-o", path, "-p",
                           background(split, "600").pid)
@@ -59,6 +60,7 @@ def test_kept_plus_lost_is_produced(privileged, record, calls, resumes):
 
 
 def test_a_reader_that_leaves_ends_the_recording(mrec, split):
-    done = subprocess.run(f"{mrec} record -e cpu-clock -o - -- {split} 600 | head -c 100 >/dev/null",
-                          shell=True, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        f"{mrec} record -e cpu-clock -o - -- {split} 600 | head -c 100 >/dev/null", shell=True,
+        capture_output=True, text=True, timeout=60)
     assert "cannot write stdout: Broken pipe" in done.stderr

@@ -40,7 +40,8 @@ def test_only_the_last_line_of_a_reply_is_ok_or_error(recorder, terminal):
 
 
 def test_mistakes_name_the_cure(recorder, terminal):
-    assert terminal.ask("snapshoot") == ["error: there is no verb 'snapshoot': did you mean snapshot?"]
+    assert terminal.ask("snapshoot") == [
+        "error: there is no verb 'snapshoot': did you mean snapshot?"]
     assert "the key `allow`" in terminal.ask("delete 1")[0]
     assert terminal.ask("start") == ["error: usage: start SECTION [DURATION]"]
     assert "use snapshot" in terminal.ask("start box")[0]
@@ -99,7 +100,8 @@ def test_a_console_that_is_missing_and_comes_and_goes(resident, tmp_path):
     for times in (1, 2):
         line = Terminal()
         link.symlink_to(line.device)
-        wait_until(lambda: line.device in run("ls", "-l", f"/proc/{recorder.process.pid}/fd").stdout)
+        wait_until(
+            lambda: line.device in run("ls", "-l", f"/proc/{recorder.process.pid}/fd").stdout)
         recorder.status()
         assert line.ask("snapshot")[-1].endswith(f"000{times}-box.data")
         link.unlink()

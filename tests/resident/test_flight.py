@@ -159,8 +159,8 @@ def test_nothing_is_allocated_once_armed(resident, terminal, calls, family, tmp_
         f"[s]\nmode = stream\nevent = {CALL}\n",
         wrapper=("strace", "-D", "-f", "--seccomp-bpf", "-o", trace, "-e",
                  "trace=mmap,brk,mremap,writev"))
-    for line in ("start s", "snapshot", "status", "stop", "captures", "pin 1", "report 2", "send 2 1",
-                 "delete 2", "mark here", "snapshot"):
+    for line in ("start s", "snapshot", "status", "stop", "captures", "pin 1", "report 2",
+                 "send 2 1", "delete 2", "mark here", "snapshot"):
         run(calls, 3000)
         run(family)
         assert terminal.ask(line)[-1].startswith("ok")
@@ -188,7 +188,8 @@ def test_memory_is_locked_and_within_the_plan(resident, mrec):
     recorder = resident(BOX)
     status = open(f"/proc/{recorder.process.pid}/status").read()
     assert int(re.search(r"VmLck:\s+(\d+)", status)[1]) > 0
-    assert int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024 <= recorder.status()["memory"] <= 8 << 20
+    assert int(re.search(r"VmRSS:\s+(\d+)",
+                         status)[1]) * 1024 <= recorder.status()["memory"] <= 8 << 20
     assert open(f"/proc/{recorder.process.pid}/oom_score_adj").read() == "-999\n" or (
         "cannot lower oom_score_adj" in recorder.log)
 
@@ -214,7 +215,8 @@ def test_a_reload_falls_back_when_the_new_config_fails_only_at_the_start(residen
         recorder.wait_for("mrec: ready", 2)
     finally:
         other.kill()
-    assert "another recorder listens" in recorder.log and recorder.snapshot().name == "0001-box.data"
+    assert "another recorder listens" in recorder.log and recorder.snapshot(
+    ).name == "0001-box.data"
 
 
 def test_threads_run_at_their_priorities(resident):

@@ -104,7 +104,8 @@ def test_damage_gives_the_intact_part_or_nothing(start, crashed, ram):
 
 def test_a_second_reset_during_recovery_loses_nothing(mrec, start, crashed, tmp_path):
     killed = run("strace", "-f", "-o", "/dev/null", "-e", "trace=fdatasync", "-e",
-                 "inject=fdatasync:signal=KILL:when=2", mrec, "-c", tmp_path / "mrec.conf", check=False)
+                 "inject=fdatasync:signal=KILL:when=2", mrec, "-c", tmp_path / "mrec.conf",
+                 check=False)
     assert killed.returncode != 0 and not list(tmp_path.glob("captures/*.data"))
     [path] = start().captures()
     assert symbols_of(path, "split")["sixty"] > 100
@@ -127,11 +128,13 @@ def test_a_file_system_is_never_overwritten(mrec, ram, tmp_path, tool):
     before = ram.read_bytes()
     (tmp_path / "conf").write_text(f"persist = {ram}\n{BOX}")
     done = run(mrec, "-c", tmp_path / "conf", check=False)
-    assert done.returncode == 2 and "conf:1: " in done.stderr and "holds a file system" in done.stderr
+    assert done.returncode == 2 and "conf:1: " in done.stderr
+    assert "holds a file system" in done.stderr
     assert ram.read_bytes() == before
 
 
 def test_only_ram_is_accepted(privileged, mrec, tmp_path):
     for path in (mrec, "/dev/null", "/etc"):
         (tmp_path / "conf").write_text(f"persist = {path}\n{BOX}")
-        assert "is not reserved RAM" in run(mrec, "-c", tmp_path / "conf", "--check", check=False).stderr
+        assert "is not reserved RAM" in run(mrec, "-c", tmp_path / "conf", "--check",
+                                            check=False).stderr

@@ -36,7 +36,8 @@ def renamed(tmp_path):
 
 def test_a_mark_fires_and_the_capture_explains_itself(resident, marks, mrec, split):
     line, send = marks
-    recorder = resident(f'{line}{BOX}after = 300ms\ntrigger = mark "overrun"\ntrigger = mark "again"')
+    recorder = resident(
+        f'{line}{BOX}after = 300ms\ntrigger = mark "overrun"\ntrigger = mark "again"')
     run(split, "0.2")
     for text in (b"harmless", b"frame 7: overrun by 12ms\x1b[2J\n", b"again"):
         send(text)
@@ -57,7 +58,8 @@ def test_a_mark_fires_and_the_capture_explains_itself(resident, marks, mrec, spl
     [mark] = [each for each in samples(path) if each.event == "mrec:mark"][1:2]
     assert int(found["trigger-time"]) / 1e9 == pytest.approx(mark.time, abs=0.05)
     text = run(mrec, "report", path).stdout
-    assert re.search(r'Fired +mark "overrun"', text) and re.search(r"Mark .*: frame 7", text) and "^" in text
+    assert re.search(r'Fired +mark "overrun"', text) and re.search(r"Mark .*: frame 7",
+                                                                   text) and "^" in text
     assert f"mrec: saved {path}" in run("dmesg", "--level=debug").stdout
 
 
@@ -107,7 +109,8 @@ def test_a_flood_of_marks_is_limited_and_counted(resident, marks):
 
 def test_marks_group(resident, marks, tmp_path):
     resident(f"{marks[0]}marks-group = daemon\n{BOX}")
-    assert ((tmp_path / "mark").stat().st_mode & 0o777, (tmp_path / "mark").group()) == (0o660, "daemon")
+    assert ((tmp_path / "mark").stat().st_mode & 0o777, (tmp_path / "mark").group()) == (0o660,
+                                                                                         "daemon")
 
 
 @pytest.mark.parametrize("mode", ["", "mode = stream\nstart = boot\n"], ids=["flight", "stream"])
@@ -123,7 +126,9 @@ def test_comm_follows_restarts(resident, split, family, background, renamed, mod
         again.wait()
     [path] = recorder.paths("stop" if mode else "snapshot")
     found = samples(path)
-    assert {each.pid for each in found} == pids == {each.pid for each in found if each.symbol == "thirty"}
+    assert {each.pid
+            for each in found} == pids == {each.pid
+                                           for each in found if each.symbol == "thirty"}
 
 
 def test_comm_outlasts_more_restarts_than_it_has_ids(resident, split, renamed):
@@ -193,13 +198,17 @@ def test_a_storm_disarms_the_costliest_trigger(resident, calls, background, rena
 
 
 @pytest.mark.parametrize("trigger, words", [
-    ("cpu > 90%", "'for' and a time are missing"), ("cpu 90% for 1s", "'>'"),
-    ("cpu > 190% for 1s", "not a share"), ("timer-latency > 5", "number and its unit"),
-    ("pressure disk > 5%", "cpu, memory or io"), ("softirq-time NET_XX > 1ms", "no softirq NET_XX"),
-    ("workqueue-latency nothing_there > 1ms", "no function named"), ("event cs", "not a tracepoint"),
-    ("event sched:sched_switch when x", "write 'if'"), ("silence alive > 1s", "in quotes"),
-    ("event sched:sched_switch if no > 1", "does not take the filter"),
-])
+    ("cpu > 90%", "'for' and a time are missing"),
+    ("cpu 90% for 1s", "'>'"),
+    ("cpu > 190% for 1s", "not a share"),
+    ("timer-latency > 5", "number and its unit"),
+    ("pressure disk > 5%", "cpu, memory or io"),
+    ("softirq-time NET_XX > 1ms", "no softirq NET_XX"),
+    ("workqueue-latency nothing_there > 1ms", "no function named"),
+    ("event cs", "not a tracepoint"),
+    ("event sched:sched_switch when x", "write 'if'"),
+    ("silence alive > 1s", "in quotes"),
+    ("event sched:sched_switch if no > 1", "does not take the filter"), ])
 def test_a_wrong_trigger_names_its_line(mrec, tmp_path, trigger, words):
     (tmp_path / "conf").write_text(f"{BOX}trigger = {trigger}\n")
     done = run(mrec, "-c", tmp_path / "conf", "--check", check=False)

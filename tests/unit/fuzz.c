@@ -64,7 +64,8 @@ const char *fuzz_file(const u8 *bytes, size_t size)
 static int check_printable(struct text *text)
 {
 	for (size_t i = 0; i < text->length; i++)
-		if (((u8)text->data[i] < ' ' && text->data[i] != '\n' && text->data[i] != '\b') || text->data[i] == 0x7f)
+		if (((u8)text->data[i] < ' ' && text->data[i] != '\n' && text->data[i] != '\b') ||
+		    text->data[i] == 0x7f)
 			abort();
 	return 0;
 }

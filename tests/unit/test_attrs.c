@@ -21,7 +21,9 @@ static char said[4096];
 
 static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
 {
-	u32 named = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ? (u32)(attr->config >> 32) : attr->type;
+	u32 named = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE
+			    ? (u32)(attr->config >> 32)
+			    : attr->type;
 
 	if ((kernel.version < 600 && attr->read_format & PERF_FORMAT_LOST) ||
 	    (kernel.version < 509 && attr->text_poke) ||
@@ -32,7 +34,8 @@ static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int grou
 		if (!kernel.type_on[cpu] || (named && named != kernel.type_on[cpu]) ||
 		    (!attr->type && attr->config >> 32 && kernel.version < 606))
 			return -ENOENT;
-		if (attr->precise_ip > kernel.most_precise || kernel.type_on[cpu] == kernel.type_without_interrupt)
+		if (attr->precise_ip > kernel.most_precise ||
+		    kernel.type_on[cpu] == kernel.type_without_interrupt)
 			return -EOPNOTSUPP;
 	}
 	return eventfd(0, 0);
@@ -48,10 +51,13 @@ static void add_pmu(const char *name, u32 type, const char *cpus)
 	struct cpu_set set = {{0xf}};
 	char path[PATH_SIZE], text[16];
 
-	unit_write_file(format(path, sizeof(path), PMUS "/%s/type", name), format(text, sizeof(text), "%u", type));
-	unit_write_file(format(path, sizeof(path), PMUS "/%s/format/event", name), "config:0-7,32-35");
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/type", name),
+			format(text, sizeof(text), "%u", type));
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/format/event", name),
+			"config:0-7,32-35");
 	unit_write_file(format(path, sizeof(path), PMUS "/%s/format/ldlat", name), "config1:0-15");
-	unit_write_file(format(path, sizeof(path), PMUS "/%s/events/mem-loads", name), "event=0xcd,ldlat=3");
+	unit_write_file(format(path, sizeof(path), PMUS "/%s/events/mem-loads", name),
+			"event=0xcd,ldlat=3");
 	if (cpus) {
 		unit_write_file(format(path, sizeof(path), PMUS "/%s/cpus", name), cpus);
 		cpu_set_parse(&set, cpus);
@@ -82,7 +88,8 @@ static struct event *plan(const char *keys)
 	return recorder.sections->samples->events;
 }
 
-static void check_event(const struct event *event, const char *name, u32 type, u64 config, unsigned cpus)
+static void check_event(const struct event *event, const char *name, u32 type, u64 config,
+			unsigned cpus)
 {
 	CHECK_STR(event->name, name);
 	CHECK_EQ(event->attr.type, type);
@@ -179,7 +186,8 @@ static void check_lbr_call_graph_on(int version, u64 branch_sample_type, const c
 	add_pmu("cpu", 4, NULL);
 	kernel.version = version;
 	event = plan("call-graph = lbr");
-	CHECK(event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	CHECK(event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	      event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	CHECK_EQ(event->attr.branch_sample_type, branch_sample_type);
 	CHECK_EQ(!!(event->attr.read_format & PERF_FORMAT_LOST), version >= 600);
 	CHECK_STR(said, words);
@@ -190,7 +198,9 @@ static void check_lbr_call_graph_on(int version, u64 branch_sample_type, const c
 	}
 }
 
-#define NO_LOST  "mrec: dropped PERF_FORMAT_LOST, which needs Linux 6.0: the very last losses may go uncounted"
+#define NO_LOST                                                                                    \
+	"mrec: dropped PERF_FORMAT_LOST, which needs Linux 6.0: the very last losses may go "      \
+	"uncounted"
 #define NO_INDEX "\nmrec: dropped hw_index, which needs Linux 5.7: LBR stacks cannot be stitched"
 
 TEST(linux_6_0_takes_everything)

@@ -1,11 +1,12 @@
-/* Days of a trigger storm, through the budget's own hooks. Each boot is a process, which dies hard. */
+/* Days of a trigger storm, through the budget's own hooks. Each boot is a process, which dies hard.
+ */
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/api/clock.h"
-#include "core/recorder/internal.h"
 #include "core/api/module.h"
+#include "core/recorder/internal.h"
 #include "tests/unit/seam.h"
 #include "tests/unit/unit.h"
 
@@ -20,7 +21,8 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 	recorder.is_resident = true;
 	CHECK_EQ(modules_try(prepare), 0);
 	for (int minute = 0; minute < BOOT_MINUTES; minute++) {
-		struct capture capture = {.causes[0].automatic = true, .size_limit = MIB, .result = -EIO};
+		struct capture capture = {
+			.causes[0].automatic = true, .size_limit = MIB, .result = -EIO};
 
 		seam.clock_ahead = minute * 60 * NS_PER_S;
 		if (!minute)
@@ -28,7 +30,8 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 		if (modules_try(admit, &capture, CAPTURE_SIZE))
 			continue;
 		capture.writer.path = "capture";
-		capture.writer.offset = written_in_minute[minute] = MIN(CAPTURE_SIZE, capture.size_limit);
+		capture.writer.offset = written_in_minute[minute] =
+			MIN(CAPTURE_SIZE, capture.size_limit);
 		if (dies_while_writing)
 			return;
 		modules_call(written, &capture);
@@ -37,7 +40,8 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 
 static u64 run_days(int days, bool dies_while_writing)
 {
-	u32 *written = mmap(NULL, days * DAY_MINUTES * sizeof(u32), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	u32 *written = mmap(NULL, days * DAY_MINUTES * sizeof(u32), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	u64 total = 0, in_last_day = 0;
 	int status;
 

@@ -41,7 +41,9 @@ TEST(the_drain_writes_each_record_once_across_the_wrap_of_32_bits)
 	static _Alignas(8) u8 file[4 * MIB];
 	u64 seed = 1, produced = 0, expected = 0, buffer[64];
 	struct tally tally = {0};
-	struct writer writer = {.fd = sys_open("file", O_RDWR | O_CREAT), .buffer = (u8 *)buffer, .capacity = sizeof(buffer)};
+	struct writer writer = {.fd = sys_open("file", O_RDWR | O_CREAT),
+				.buffer = (u8 *)buffer,
+				.capacity = sizeof(buffer)};
 
 	page.data_head = page.data_tail = UINT32_MAX - 100007;
 	seam.write_limit = 1000;
@@ -52,7 +54,8 @@ TEST(the_drain_writes_each_record_once_across_the_wrap_of_32_bits)
 			place((u32)page.data_head, produced);
 			page.data_head = (u32)(page.data_head + size_of(produced));
 		}
-		drain_ring(&ring, &writer, pass % 3 ? RING_SIZE : unit_random(&seed) % RING_SIZE, &tally);
+		drain_ring(&ring, &writer, pass % 3 ? RING_SIZE : unit_random(&seed) % RING_SIZE,
+			   &tally);
 	}
 	drain_ring(&ring, &writer, RING_SIZE, &tally);
 	CHECK_EQ(tally.samples, produced);

@@ -1,4 +1,5 @@
-/* However often the table is pruned, a task has from the horizon on the name and maps that it had. */
+/* However often the table is pruned, a task has from the horizon on the name and maps that it had.
+ */
 #include "core/api/parse.h"
 #include "drivers/sideband/table.h"
 #include "tests/unit/unit.h"
@@ -16,7 +17,11 @@ struct model {
 static struct model history[STEPS + 1][PIDS];
 static struct entry entries[2000];
 static _Alignas(8) u8 file_bytes[64 * KIB];
-static struct table table = {entries, 0, ARRAY_SIZE(entries), {.bytes = file_bytes, .capacity = sizeof(file_bytes)}, false};
+static struct table table = {entries,
+			     0,
+			     ARRAY_SIZE(entries),
+			     {.bytes = file_bytes, .capacity = sizeof(file_bytes)},
+			     false};
 
 /* Replays the table as perf would. */
 static struct model look_up(u32 pid, u64 time)
@@ -24,7 +29,9 @@ static struct model look_up(u32 pid, u64 time)
 	struct model found = {0};
 
 	for (const struct entry *entry = entries; entry < entries + table.count; entry++) {
-		const char *name = entry->kind == KIND_MMAP ? file_at(&table.files, entry->file)->path : entry->comm;
+		const char *name = entry->kind == KIND_MMAP
+					   ? file_at(&table.files, entry->file)->path
+					   : entry->comm;
 		u64 number = 0;
 
 		if (entry->pid != pid || entry->time > time)
@@ -36,7 +43,8 @@ static struct model look_up(u32 pid, u64 time)
 		if (entry->kind == KIND_EXEC)
 			found = (struct model){0};
 		if (entry->kind != KIND_EXIT && scan_number(&name, 10, &number))
-			*(entry->kind == KIND_MMAP ? &found.files[entry->start / MAP_UNIT] : &found.name) = (unsigned)number;
+			*(entry->kind == KIND_MMAP ? &found.files[entry->start / MAP_UNIT]
+						   : &found.name) = (unsigned)number;
 	}
 	return found;
 }
@@ -84,9 +92,12 @@ TEST(pruning_keeps_what_samples_can_still_need)
 		CHECK(table.count < 8 * PIDS + LAG && table.files.used < 12 * KIB);
 		for (u64 time = now - LAG; time <= now; time += 5) {
 			for (u32 pid = 1; pid < PIDS; pid++) {
-				struct model found = look_up(pid, time), *wanted = &history[time][pid];
+				struct model found = look_up(pid, time),
+					     *wanted = &history[time][pid];
 
-				CHECK(!wanted->is_alive || (found.name == wanted->name && !memcmp(found.files, wanted->files, sizeof(found.files))));
+				CHECK(!wanted->is_alive ||
+				      (found.name == wanted->name &&
+				       !memcmp(found.files, wanted->files, sizeof(found.files))));
 			}
 		}
 	}

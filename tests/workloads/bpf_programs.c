@@ -29,10 +29,12 @@ static int load_types(void)
 	const struct {
 		unsigned words[16];
 		char strings[sizeof(STRINGS)];
-	} btf = {{0x1eb9f, 24, 0, 40, 40, sizeof(STRINGS), 1, 1 << 24, 4, 32, 0, 13 << 24, 1, 5, 12 << 24, 2},
+	} btf = {{0x1eb9f, 24, 0, 40, 40, sizeof(STRINGS), 1, 1 << 24, 4, 32, 0, 13 << 24, 1, 5,
+		  12 << 24, 2},
 		 STRINGS};
 
-	return bpf(BPF_BTF_LOAD, &(union bpf_attr){.btf = (unsigned long)&btf, .btf_size = 64 + sizeof(STRINGS)});
+	return bpf(BPF_BTF_LOAD,
+		   &(union bpf_attr){.btf = (unsigned long)&btf, .btf_size = 64 + sizeof(STRINGS)});
 }
 
 static int load(int turns, int types)

@@ -10,10 +10,12 @@ int main(int argc, char **argv)
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 	char byte = 0;
 
-	if (bind(fd, (struct sockaddr *)&self, size) || getsockname(fd, (struct sockaddr *)&self, &size))
+	if (bind(fd, (struct sockaddr *)&self, size) ||
+	    getsockname(fd, (struct sockaddr *)&self, &size))
 		return 1;
 	for (long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1; count > 0; count--)
-		if (sendto(fd, &byte, 1, 0, (struct sockaddr *)&self, size) != 1 || recv(fd, &byte, 1, 0) != 1)
+		if (sendto(fd, &byte, 1, 0, (struct sockaddr *)&self, size) != 1 ||
+		    recv(fd, &byte, 1, 0) != 1)
 			return 1;
 	return 0;
 }

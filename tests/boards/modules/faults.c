@@ -114,8 +114,8 @@ static int __init start(void)
 		return irq;
 	irq_set_chip_and_handler(irq, &dummy_irq_chip, handle_simple_irq);
 	irq_clear_status_flags(irq, IRQ_NOREQUEST);
-	return request_irq(irq, quick_handler, IRQF_SHARED, "quick_card", &quick) ?:
-	       request_irq(irq, slow_handler, IRQF_SHARED, "slow_card", &slow);
+	return request_irq(irq, quick_handler, IRQF_SHARED, "quick_card", &quick)
+		       ?: request_irq(irq, slow_handler, IRQF_SHARED, "slow_card", &slow);
 }
 
 module_init(start);

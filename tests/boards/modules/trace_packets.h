@@ -20,11 +20,11 @@ static size_t pt_block(u8 *block, u16 number, u64 address, u64 tsc)
 
 	memset(block, 0, BLOCK_MAX);
 	for (int i = 0; i < 8; i++)
-		out = put_little_endian(out, 0x8202, 2); /* PSB */
-	out = put_little_endian(out, 0x19 | tsc << 8, 8); /* TSC */
-	out = put_little_endian(out, 0x140302, 4);        /* CBR */
-	out = put_little_endian(out, 0x0199, 2);          /* MODE.Exec: 64-bit */
-	out = put_little_endian(out, 0x2302, 2);          /* PSBEND */
+		out = put_little_endian(out, 0x8202, 2);      /* PSB */
+	out = put_little_endian(out, 0x19 | tsc << 8, 8);     /* TSC */
+	out = put_little_endian(out, 0x140302, 4);            /* CBR */
+	out = put_little_endian(out, 0x0199, 2);              /* MODE.Exec: 64-bit */
+	out = put_little_endian(out, 0x2302, 2);              /* PSBEND */
 	out = put_little_endian(out, 0x71 | address << 8, 7); /* TIP.PGE */
 	for (int bit = 15; bit >= 0; bit--)
 		*out++ = 8 | (number >> bit & 1) << 2 | (bit > 0) << 1; /* TNT */

@@ -17,16 +17,16 @@
 	static type name = initial;                                                                \
 	module_param(name, kind, 0644)
 
-PARAMETER(ulong, ulong, address, 0);    /* of traced() */
-PARAMETER(ulong, ulong, copy_aux, 0);   /* perf_output_copy_aux(), which is not exported */
-PARAMETER(uint, uint, version, 4);      /* of the ETM; 5 is an ETE */
-PARAMETER(uint, uint, remaining, 0);    /* blocks */
-PARAMETER(uint, uint, burst, 4);        /* blocks in each tick */
-PARAMETER(uint, uint, number, 0);       /* of the next block */
-PARAMETER(uint, uint, written, 0);      /* blocks that found room */
-PARAMETER(uint, uint, extra_flags, 0);  /* for each AUX record */
-PARAMETER(uint, uint, dynamic_id, 0);   /* added to the CPU; 0: fixed trace ids */
-PARAMETER(bool, bool, no_ring, false);  /* as when no sink can be reached */
+PARAMETER(ulong, ulong, address, 0);   /* of traced() */
+PARAMETER(ulong, ulong, copy_aux, 0);  /* perf_output_copy_aux(), which is not exported */
+PARAMETER(uint, uint, version, 4);     /* of the ETM; 5 is an ETE */
+PARAMETER(uint, uint, remaining, 0);   /* blocks */
+PARAMETER(uint, uint, burst, 4);       /* blocks in each tick */
+PARAMETER(uint, uint, number, 0);      /* of the next block */
+PARAMETER(uint, uint, written, 0);     /* blocks that found room */
+PARAMETER(uint, uint, extra_flags, 0); /* for each AUX record */
+PARAMETER(uint, uint, dynamic_id, 0);  /* added to the CPU; 0: fixed trace ids */
+PARAMETER(bool, bool, no_ring, false); /* as when no sink can be reached */
 PARAMETER(ulong, ulong, filter_start, 0);
 PARAMETER(ulong, ulong, filter_size, 0);
 
@@ -178,9 +178,11 @@ static void free_ring(void *buffer)
 	kfree(buffer);
 }
 
-static long copy_latest(struct perf_event *event, struct perf_output_handle *sample, unsigned long size)
+static long copy_latest(struct perf_event *event, struct perf_output_handle *sample,
+			unsigned long size)
 {
-	long (*copy)(struct perf_output_handle *, struct perf_output_handle *, ulong, ulong) = (void *)copy_aux;
+	long (*copy)(struct perf_output_handle *, struct perf_output_handle *, ulong, ulong) =
+		(void *)copy_aux;
 	const struct buffer *buffer = this_cpu_ptr(&units)->buffer;
 	struct perf_output_handle ring = {.rb = event->rb};
 
@@ -189,7 +191,8 @@ static long copy_latest(struct perf_event *event, struct perf_output_handle *sam
 
 static int note_filters(struct list_head *filters)
 {
-	const struct perf_addr_filter *last = list_last_entry(filters, struct perf_addr_filter, entry);
+	const struct perf_addr_filter *last =
+		list_last_entry(filters, struct perf_addr_filter, entry);
 
 	filter_start = last->offset;
 	filter_size = last->size;
@@ -202,8 +205,10 @@ static int __init load(void)
 {
 	int cpu, error;
 
-	for_each_possible_cpu(cpu) {
-		hrtimer_init(&per_cpu(units, cpu).timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	for_each_possible_cpu(cpu)
+	{
+		hrtimer_init(&per_cpu(units, cpu).timer, CLOCK_MONOTONIC,
+			     HRTIMER_MODE_REL_PINNED_HARD);
 		per_cpu(units, cpu).timer.function = tick;
 	}
 	pmu = (struct pmu){

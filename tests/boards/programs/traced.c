@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
-__asm__(".text\n.type traced, @function\ntraced: jz 1f\nnop\n1: jnz traced\njmp *%rax\n.size traced, . - traced");
+__asm__(".text\n.type traced, @function\ntraced: jz 1f\nnop\n1: jnz traced\njmp *%rax\n.size "
+	"traced, . - traced");
 #elif defined(__aarch64__)
-__asm__(".text\n.type traced, %function\ntraced: cbz w0, 1f\nnop\n1: cbnz w1, traced\nbr x2\n.size traced, . - traced");
+__asm__(".text\n.type traced, %function\ntraced: cbz w0, 1f\nnop\n1: cbnz w1, traced\nbr x2\n.size "
+	"traced, . - traced");
 #else
 __asm__(".text\n.type traced, %function\ntraced: bx lr\n.size traced, . - traced");
 #endif

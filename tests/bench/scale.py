@@ -1,0 +1,44 @@
+"""Ten times the work."""
+
+import statistics
+from pathlib import Path
+from typing import Callable, Iterator
+
+from bench import Figure, cost_of, measured, usage_in
+from bench.resident import armed, processes, time_to_arm
+from support.build import build_defconfig, build_workload
+from support.recorder import CALL, run
+
+
+def growth(cost: Callable[[int], float]) -> str:
+    small, large = (statistics.median(cost(factor) for _ in range(3)) for factor in (1, 10))
+    return f"{large / small:.1f} times the time"
+
+
+def figures(scratch: Path) -> Iterator[Figure]:
+    mrec, path, peaks = build_defconfig(), scratch / "perf.data", {}
+
+    def arm(factor: int) -> float:
+        with processes(100 * factor, "sleep", 600):
+            return time_to_arm(scratch)
+
+    def open_events(factor: int) -> float:
+        return cost_of(mrec, "record", "-e", ",".join(["cs"] * 100 * factor), "-o", path,
+                       "true").cpu
+
+    def report(factor: int) -> float:
+        run(mrec, "record", "-e", CALL, "-o", path, build_workload("calls"), 100_000 * factor)
+        seconds, peaks[factor] = usage_in(run(*measured(mrec, "report", path)).stdout)
+        return seconds
+
+    yield Figure("Arming beside 1,000 processes and their mappings, against 100", growth(arm),
+                 "at most 10")
+    yield Figure("Recording 1,000 events, against 100", growth(open_events), "at most 10")
+    yield Figure("Reporting a file of a million samples, against 100,000",
+                 f"{growth(report)}, {peaks[10] / peaks[1]:.2f} times the memory", "at most 10")
+    with processes(1000, "sleep", 600), armed(scratch, "[box]\nevent = cpu-clock") as recorder:
+        recorder.snapshot()
+        peak = int(
+            Path(f"/proc/{recorder.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        yield Figure("Peak memory beside 1,000 processes, with a snapshot",
+                     f"{peak * 1024 / recorder.status()['memory']:.2f} of the plan", "at most 1")
