@@ -77,11 +77,11 @@ static bool has_dynamic_ids(void)
 	return major * 100 + minor >= 603;
 }
 
-static int settle_term(struct event *event, const char *name, bool is_supported, bool is_wanted)
+static int settle_term(struct event *event, const char *name, bool is_supported)
 {
 	if (!is_supported && aux_term(event, name))
 		return refuse("not every trace unit here has %s: leave it out", name);
-	aux_default_term(event, name, is_supported && is_wanted);
+	aux_default_term(event, name, is_supported);
 	return 0;
 }
 
@@ -100,14 +100,14 @@ static int configure(struct event *event, struct aux_needs *needs)
 		has_time &= (read_register(cpu, "trcidr/trcidr0") >> 24 & 0x1f) != 0;
 		has_context &= (read_register(cpu, "trcidr/trcidr2") >> 5 & 0x1f) == 4;
 	}
-	/* mrec's records bear times, and perf 6.1 then decodes only trace that has them too. */
 	needs->switches = !target->per_thread;
 	/* perf finds a dynamic trace id's CPU by it; but with it, perf 6.1 finds no thread's trace.
 	 */
 	event->channel->sample_cpu |= has_dynamic_ids();
+	/* mrec's records bear times, and perf then needs both even for one thread's trace. */
 	if (!error)
-		error = settle_term(event, "timestamp", has_time, true);
-	return error ? error : settle_term(event, "contextid", has_context, !target->per_thread);
+		error = settle_term(event, "timestamp", has_time);
+	return error ? error : settle_term(event, "contextid", has_context);
 }
 
 /* The kernel moves these bits of the attr's config into TRCCONFIGR. */

@@ -1,5 +1,7 @@
 #include "core/api/memory.h"
 
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "core/api/error.h"
@@ -23,7 +25,7 @@ struct block {
 	enum use use;
 };
 
-extern char __executable_start[], _end[];
+extern char __executable_start[];
 
 static struct block *blocks, **last_block = &blocks;
 static u8 *arena_next;
@@ -134,14 +136,27 @@ u64 plan_interrupt_rate(void)
 	return interrupt_rate;
 }
 
-static size_t program_size(void)
+/* By segments, since there may be a gap between code and data. */
+static size_t program_size(bool and_lock)
 {
-	return ROUND_UP((uintptr_t)_end - (uintptr_t)__executable_start, page_size());
+	const ElfW(Phdr) *segment = (const void *)getauxval(AT_PHDR);
+	size_t size = 0, first_address = 0;
+
+	for (unsigned long left = getauxval(AT_PHNUM); left; left--, segment++) {
+		if (segment->p_type != PT_LOAD)
+			continue;
+		first_address = size ? first_address : segment->p_vaddr;
+		size += ROUND_UP(segment->p_memsz, page_size());
+		if (and_lock)
+			mlock(__executable_start + (segment->p_vaddr - first_address),
+			      segment->p_memsz);
+	}
+	return size;
 }
 
 u64 plan_total(void)
 {
-	u64 total = program_size() + arena_total;
+	u64 total = program_size(false) + arena_total;
 
 	for (const struct block *block = blocks; block; block = block->next)
 		total += block->size;
@@ -161,7 +176,7 @@ u64 plan_reserved(void)
 void plan_print(struct text *out)
 {
 	text_printf(out, "  %10s  program and bookkeeping\n",
-		    SIZE_TEXT(program_size() + arena_total));
+		    SIZE_TEXT(program_size(false) + arena_total));
 	for (const struct block *block = blocks; block; block = block->next) {
 		const struct block *first = NULL;
 		u64 size = 0;
@@ -181,8 +196,9 @@ void plan_print(struct text *out)
 int memory_lock(void)
 {
 	/* Without MCL_ONFAULT, the stack and all that is merely reserved would take RAM at once. */
-	if (mlockall(MCL_CURRENT | MCL_ONFAULT) || mlock(__executable_start, program_size()))
+	if (mlockall(MCL_CURRENT | MCL_ONFAULT))
 		return -errno;
+	program_size(true);
 	for (const struct block *block = blocks; block; block = block->next) {
 		if (block->use == USE_LOCKED && mlock(block->memory, block->size))
 			return -errno;

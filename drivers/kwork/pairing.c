@@ -75,8 +75,8 @@ static const struct source *source_of(struct kwork_pairing *pairing, const struc
 	if (source->event == event)
 		return source;
 	*source = (struct source){.event = event, .class = KWORK_CLASSES};
-	for (u8 class = 0; class < KWORK_CLASSES; class ++) {
-		for (u8 step = 0; step < STEPS; step++) {
+	for (int class = 0; class < KWORK_CLASSES; class ++) {
+		for (int step = 0; step < STEPS; step++) {
 			const char *name = kwork_tracepoints[class][step];
 
 			if (!name || strcmp(name, event->tracepoint->name) != 0)

@@ -76,7 +76,8 @@ def test_devices_that_are_not_ram_are_never_opened(shared):
 
 def test_phram_and_the_panic_log(boot):
     guest = boot(
-        Board("x86_64", cpus=1, append="memmap=1M$256M", modules=("phram phram=box,256Mi,1Mi", )))
+        Board("x86_64", cpus=1, append="memmap=1M$256M",
+              modules=("phram phram=box,256Mi,1Mi", "softdog")))
     install(guest, "spin")
     config = CONFIG.replace("/dev/pmem0", "/dev/mtd0").replace("/host/saved", "/tmp/mtd")
     recorder = Resident(guest, config)

@@ -17,7 +17,7 @@ if [ $$ = 1 ]; then
     ln -sfn /cache/systemd/arm64/usr/lib /usr/lib
     ln -s /cache/systemd/arm64/usr/bin/systemctl /usr/bin
     export SYSTEMD_UNIT_PATH=/etc/systemd/system SYSTEMD_GENERATOR_PATH=/none
-    exec /lib/systemd/systemd --unit=sysinit.target --default-standard-output=kmsg
+    exec /lib/systemd/systemd --unit=sysinit.target
 fi
 """
 
@@ -57,7 +57,7 @@ def test_init_script(shared):
 
 
 def test_systemd_unit(boot):
-    guest = boot(Board("arm64", init=BECOME_SYSTEMD, append="printk.devkmsg=on", files={
+    guest = boot(Board("arm64", init=BECOME_SYSTEMD, files={
         "/etc/mrec.conf": EXAMPLE,
         "/etc/machine-id": "0123456789abcdef0123456789abcdef\n",
         "/var/lib/.keep": "",
@@ -67,10 +67,10 @@ def test_systemd_unit(boot):
     install(guest, "spin")
     assert_armed(guest)
 
-    guest.check("systemctl reload mrec")
-    guest.wait_until("[ $(dmesg | grep -c 'mrec: ready') = 2 ]")
+    guest.check("sed -i s/blackbox/renamed/ /etc/mrec.conf; systemctl reload mrec")
+    guest.wait_until("mrec ctl status | grep renamed")
     guest.check("kill -KILL $(systemctl show -P MainPID mrec)")
-    guest.wait_until("[ $(dmesg | grep -c 'mrec: ready') = 3 ]")
+    guest.wait_until("[ $(systemctl show -P NRestarts mrec) = 1 ] && mrec ctl status")
     guest.check("systemctl stop mrec")
     assert guest.check("systemctl show -P Result mrec") == "success\n"
 

@@ -48,7 +48,7 @@ def guest(tmp_path_factory):
         files[str(program("arm", name))] = program("arm", name)
         files[f"/usr/bin/{name}"] = f'#!/bin/sh\nexec {program("arm", name)} "$@"\n'
     board = Board("arm", "5.10", memory=64, init=INIT, files=files,
-                  append="initcall_blacklist=tracefs_init", qemu=("-rtc", "base=1970-01-02"),
+                  append="initcall_blacklist=tracefs_init cma=0", qemu=("-rtc", "base=1970-01-02"),
                   disks=[make_disk(directory / "flash", 16, "ext4")],
                   modules=("crc32c_generic", "ext4"))
     with Guest(board, directory) as running:

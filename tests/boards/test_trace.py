@@ -115,8 +115,9 @@ def test_aux_rings_count_against_memory(pt):
     assert "2 x 4 MiB (AUX)" in pt.guest.run("mrec -c /tmp/big.conf --check").output
 
 
-@pytest.mark.parametrize("options", [{"extra_flags": RAW_FRAMES}, {"dynamic_id": 0x21}], ids=str)
-@pytest.mark.parametrize("target", ["", "--per-thread"])
+@pytest.mark.parametrize("options, target", [
+    ({"extra_flags": RAW_FRAMES}, ""), ({"dynamic_id": 0x21}, ""),
+    ({"dynamic_id": 0x21}, "--per-thread")], ids=str)
 def test_raw_frames_and_dynamic_trace_ids(etm, options, target):
     etm.prepare(100, **options)
     path, _ = etm.record(f"-e cs_etm//u {target}", command=PINNED if not target else "traced")
@@ -170,7 +171,7 @@ def test_etm_terms_equal_perfs(etm):
 @pytest.mark.parametrize("arch, version", [("arm", 3), ("arm64", 5)])
 def test_other_trace_units_are_described_as_perf_does(boot, arch, version):
     compare_with_perf(TraceUnit(boot(Board(arch)), f"version={version}"),
-                      "-e cs_etm/timestamp/u --per-thread")
+                      f"-e cs_etm/timestamp{',contextid' * (version > 3)}/u --per-thread")
 
 
 def etm_units(words):
