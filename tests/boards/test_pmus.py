@@ -71,7 +71,8 @@ def test_perf_unwinds_dwarf(shared, board):
     guest = shared(board)
     guest.install(
         build_program(board.arch, "tests/workloads/split.c", "-fomit-frame-pointer",
-                      "-funwind-tables"))
+                      "-include",
+                      "tests/boards/programs/eh_frame.h"))
     guest.check("mrec record -e cpu-clock -F 99 --call-graph dwarf,1024 -o d.data split 0.4")
     # Only perf of the board's own architecture can unwind for it.
     stacks = guest.check("perf script -i d.data --no-inline -F ip,sym", timeout=300)

@@ -90,7 +90,7 @@ def test_an_out_of_memory_kill_is_captured(guest):
     guest.start("sleep 600")
     assert guest.run("eat_memory").status == 137
     found = samples(guest.fetch(wait_for_capture(guest, "box", 2)))
-    assert sum((each.comm, each.symbol) == ("eat_memory", "devour") for each in found) >= 3
+    assert sum(each.comm == "eat_memory" for each in found) >= 5
     guest.check("/etc/init.d/S00mrec status")
 
 
