@@ -42,7 +42,8 @@ def test_configs(privileged, config, mrec, tmp_path):
     (tmp_path / "conf").write_text(config)
     done = run(mrec, "-c", tmp_path / "conf", "--check")
     assert "memory:" in done.stdout
-    assert [line for line in done.stderr.splitlines() if "conf:" in line and "pmem" not in line] == []
+    assert [line for line in done.stderr.splitlines()
+            if "conf:" in line and "pmem" not in line] == []
 
 
 def test_every_option_key_verb_and_trigger_is_described():
@@ -81,4 +82,5 @@ def test_the_guide_to_adding_a_trigger(privileged, resident, tmp_path):
 @pytest.mark.slow
 def test_make_demo(privileged, tmp_path):
     shown = run_tool("make", "demo", f"O={tmp_path}")
-    assert re.search(r"[56]\d\.\d\d% +\[\.\] sixty(?s:.*)call_sixty(?s:.*)\] thirty(?s:.*)\] ten", shown)
+    assert re.search(r"[56]\d\.\d\d% +\[\.\] sixty(?s:.*)call_sixty(?s:.*)\] thirty(?s:.*)\] ten",
+                     shown)

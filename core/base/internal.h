@@ -11,6 +11,7 @@ u64 plan_interrupt_rate(void);
 void plan_print(struct text *out);
 void *plan_stack(size_t size); /* with a guard page below it */
 int memory_lock(void);
+void memory_populate(void); /* what is locked takes its RAM now, not when a trigger fires */
 void memory_seal(void);
 
 /* error.c */

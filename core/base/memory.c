@@ -199,13 +199,17 @@ int memory_lock(void)
 	if (mlockall(MCL_CURRENT | MCL_ONFAULT))
 		return -errno;
 	program_size(true);
-	for (const struct block *block = blocks; block; block = block->next) {
-		if (block->use == USE_LOCKED && mlock(block->memory, block->size))
-			return -errno;
+	for (const struct block *block = blocks; block; block = block->next)
 		if (block->use == USE_RESERVED)
 			munlock(block->memory, block->size);
-	}
 	return 0;
+}
+
+void memory_populate(void)
+{
+	for (const struct block *block = blocks; block; block = block->next)
+		if (block->use == USE_LOCKED)
+			mlock(block->memory, block->size);
 }
 
 void memory_seal(void)

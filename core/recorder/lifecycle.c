@@ -19,11 +19,19 @@ static __attribute__((noinline)) void touch_stack(void)
 		stack[at] = 0;
 }
 
+static int populate(struct job *job)
+{
+	memory_populate();
+	return 0;
+}
+
 static void protect_from_memory_pressure(void)
 {
+	static struct job job = {.run = populate};
 	int error = memory_lock();
 
 	touch_stack();
+	job_submit(saver, &job); /* it takes milliseconds, which arming need not wait for */
 	if (error)
 		warn("cannot lock memory, so a capture may come late when RAM is short: %s "
 		     "(it needs CAP_IPC_LOCK, or a higher `ulimit -l`)",

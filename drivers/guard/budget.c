@@ -54,6 +54,8 @@ static int unlock_ledger(bool has_changed)
 	char path[PATH_SIZE];
 	int error = has_changed ? ledger_store(&ledger, ledger_path(path)) : 0;
 
+	if (error)
+		ledger.magic = 0; /* the real one may be under a later mount */
 	stored_at = has_changed ? counted_to : stored_at;
 	lock_release(&lock);
 	return error ? fail_errno(error, "cannot write %s", path) : 0;
@@ -62,6 +64,7 @@ static int unlock_ledger(bool has_changed)
 static int charge(struct capture *capture, u64 expected_size)
 {
 	u64 least = expected_size ? MIN_FLIGHT : MIN_STREAM, left;
+	int error;
 
 	if (!capture->causes->automatic)
 		return 0;
@@ -80,7 +83,10 @@ static int charge(struct capture *capture, u64 expected_size)
 	capture->size_limit = MIN(capture->size_limit, left);
 	capture->charge = capture->size_limit + BOOKKEEPING;
 	ledger_charge(&ledger, capture->charge);
-	return unlock_ledger(true);
+	error = unlock_ledger(true);
+	if (error)
+		capture->charge = 0;
+	return error;
 }
 
 static void settle(struct capture *capture)

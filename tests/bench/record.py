@@ -26,8 +26,10 @@ class Outcome:
 
 
 def record_true(recorder: Sequence[object], path: Path) -> tuple[float, float]:
+    """A static `true`: the peak covers children too, and glibc's is larger than mrec."""
+    true = (build_program(NATIVE, "tests/workloads/calls.c"), "0")
     path.unlink(missing_ok=True)
-    return usage_in(run(*measured(*recorder, "-e", "cpu-clock", "-o", path, "true")).stdout)
+    return usage_in(run(*measured(*recorder, "-e", "cpu-clock", "-o", path, *true)).stdout)
 
 
 def record_hits(recorder: Sequence[object], path: Path) -> Outcome:

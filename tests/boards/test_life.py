@@ -92,3 +92,16 @@ def test_tracefs_is_found_or_mounted(guest, mounts):
                 "mrec record -a -e sched:sched_process_exec -o exec.data -- spin 0.01'")
     assert [(each.comm, each.event) for each in samples(guest.share / "exec.data")] == [
         ("spin", "sched:sched_process_exec")]
+
+
+def test_the_budget_under_a_late_mount_is_the_one_that_counts(guest):
+    config = ("directory = /mnt\nwrite-budget = 200K\n"
+              "[boot]\nmode = stream\nstart = boot\nduration = 100ms\nevent = cs\n")
+    guest.check("mkdir /tmp/flash")
+    for outcome in ("saved /mnt/0001-boot.data", "used up the `write-budget`"):
+        guest.check("mount -t tmpfs -o ro none /mnt")
+        recorder = Resident(guest, config)
+        guest.check("sleep 0.7; mount --bind /tmp/flash /mnt")
+        recorder.job.wait_for(outcome)
+        recorder.job.stop()
+        guest.check("umount /mnt; umount /mnt")
