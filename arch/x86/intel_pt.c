@@ -44,7 +44,7 @@ static u64 pick_period(u64 supported)
 	return low ? 31 - __builtin_clz((u32)low) : __builtin_ctz((u32)supported);
 }
 
-static void set_defaults(struct event *event)
+static void set_defaults(struct event *event, bool is_sampled)
 {
 	u64 mtc_periods = capability("mtc", 1) ? capability("mtc_periods", 0) : 0;
 	u64 psb_periods = capability("psb_cyc", 1) ? capability("psb_periods", 0) : 0;
@@ -54,7 +54,8 @@ static void set_defaults(struct event *event)
 		aux_default_term(event, "mtc", 1);
 		aux_default_term(event, "mtc_period", pick_period(mtc_periods));
 	}
-	if (mtc_periods && psb_periods)
+	/* A sample is of use only from a PSB on, so it wants them as often as can be. */
+	if (mtc_periods && psb_periods && !is_sampled)
 		aux_default_term(event, "psb_period", pick_period(psb_periods));
 	aux_default_term(event, "pt", 1);
 	aux_default_term(event, "branch", 1);
@@ -82,7 +83,7 @@ static int check_terms(const struct event *event)
 
 static int configure(struct event *event, struct aux_needs *needs)
 {
-	set_defaults(event);
+	set_defaults(event, needs->is_sampled);
 	/* Without time stamps, switches could not be placed in the trace. */
 	needs->switches = aux_term(event, "tsc") && !event->channel->target->per_thread;
 	needs->text_pokes = aux_term(event, "tsc") && !event->attr.exclude_kernel;

@@ -5,6 +5,7 @@
 
 /* What a decoder needs beside the trace. */
 struct aux_needs {
+	bool is_sampled; /* given: its trace goes into samples */
 	bool switches;
 	bool prefers_wide_switches; /* of all tasks, where mrec may watch them */
 	bool text_pokes;

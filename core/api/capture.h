@@ -24,6 +24,7 @@ struct capture {
 	u32 ticket;
 	struct cause causes[MAX_CAUSES]; /* the first began it; the others came during it */
 	u32 nr_causes, causes_left_out;
+	bool is_manual;           /* a person is among them */
 	u64 start_time, end_time; /* flight: the window, on the event clock */
 	u64 frozen_at;            /* flight: monotonic */
 	u64 samples, lost, throttles, trace_bytes;
@@ -35,7 +36,7 @@ struct capture {
 	bool is_full;       /* a limit on its size cut it short */
 	bool is_checkpoint; /* not a file: see section_checkpoint() */
 	u64 size_limit;     /* admit() may lower it; the oldest samples then make way */
-	u64 charge;         /* what admit() has set aside for it; written() then follows */
+	u64 charge;         /* what admit() has set aside for it */
 	unsigned number;
 	char path[PATH_SIZE];
 	u64 size;
@@ -61,6 +62,8 @@ const char *capture_summary(const struct capture *capture, char *buffer, size_t 
 
 bool section_is_writing(
 	const struct section *section); /* watcher: another thread is at work on it */
+
+bool section_is_waiting(const struct section *section); /* for `directory`, or to try it again */
 
 struct section_status {
 	const char *state; /* "armed", "capturing", "saving", "waiting", "recording", "idle" */

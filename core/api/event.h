@@ -52,6 +52,7 @@ struct event {
 	bool guest_typed;           /* :G or :H */
 	bool precise_max;           /* :P */
 	bool sample_read;           /* :S */
+	bool is_second_sampler;     /* with :S, it samples too: on the CPUs of another PMU */
 	bool is_default;            /* nobody named an event */
 	bool is_aux;                /* set by a back end: it fills the AUX ring */
 	bool is_tracker;            /* a dummy that carries side band: no sampling options apply */

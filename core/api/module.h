@@ -34,9 +34,11 @@ struct module {
 	void (*thaw)(struct section *section);        /* the copy is no longer needed */
 	u64 (*frozen_bytes)(struct capture *capture); /* saver: about how much it will write */
 
-	/* Saver: before an automatic or manual capture is written. May refuse, or lower size_limit.
+	/*
+	 * Before a file in `directory` is made, with its expected size or for a stream 0; and again
+	 * before it grows to a size. May refuse, or lower size_limit.
 	 */
-	int (*admit)(struct capture *capture, u64 expected_size);
+	int (*admit)(struct capture *capture, u64 size);
 
 	/* Writing, on the saver or the streamer. Failures stick in capture->writer. */
 	void (*begin_records)(struct capture *capture); /* before any sample */

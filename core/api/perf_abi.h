@@ -233,6 +233,17 @@ struct perf_record_lost {
 	u64 id, lost;
 };
 
+#define KSYMBOL_BPF        1 /* a type */
+#define KSYMBOL_UNREGISTER 1 /* a flag */
+
+struct perf_record_ksymbol {
+	struct perf_event_header header;
+	u64 start;
+	u32 length;
+	u16 type, flags;
+	char name[];
+};
+
 #define PERF_FLAG_FD_CLOEXEC 8UL
 
 /* These need <sys/ioctl.h>. */

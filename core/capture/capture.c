@@ -29,6 +29,7 @@ void capture_init(struct capture *capture, struct section *section, const struct
 
 void capture_add_cause(struct capture *capture, const struct cause *cause)
 {
+	capture->is_manual |= !cause->automatic;
 	if (capture->nr_causes < MAX_CAUSES)
 		capture->causes[capture->nr_causes++] = *cause;
 	else
@@ -75,10 +76,10 @@ void capture_close(struct capture *capture, int error)
 	if (error)
 		format(capture->error, sizeof(capture->error), "%s", error_text());
 	capture->size = writer->layout == LAYOUT_PIPE ? writer->offset : writer->committed_end;
-	if (writer->path)
+	if (writer->path) {
 		output->close(capture);
-	if (writer->path || capture->charge)
 		modules_call(written, capture);
+	}
 }
 
 bool is_not_mounted_yet(int error)

@@ -8,6 +8,7 @@
 #include "core/api/module.h"
 #include "core/capture/internal.h"
 #include "core/channel/internal.h"
+#include "core/event/internal.h"
 #include "core/recorder/internal.h"
 
 #define RETRY_INTERVAL NS_PER_S
@@ -218,6 +219,12 @@ int flight_plan(struct section *section)
 
 	if (!flight)
 		return -ENOMEM;
+	/* The copy leaves out what two records in progress could have overwritten. */
+	for_each_event(event, samples)
+		if (samples->ring_bytes < 4 * event_sample_size(event))
+			return refuse("rings of %s are too small for samples of %s: enlarge them",
+				      SIZE_TEXT(samples->ring_bytes),
+				      SIZE_TEXT(event_sample_size(event)));
 	section->flight = flight;
 	flight->after_timer.expired = end_collecting;
 	flight->retry_timer.expired = retry;
@@ -230,4 +237,11 @@ int flight_plan(struct section *section)
 bool section_is_writing(const struct section *section)
 {
 	return section->flight ? section->flight->is_frozen : section->stream->is_running;
+}
+
+bool section_is_waiting(const struct section *section)
+{
+	return section_is_writing(section) &&
+	       (section->flight ? section->flight->frozen.was_deferred
+				: section->stream->capture.is_deferred);
 }

@@ -47,6 +47,13 @@ void flight_prepare_copy(struct capture *capture);
 int flight_write(struct capture *capture);
 
 /* stream.c */
+enum stream_command {
+	COMMAND_STOP,
+	COMMAND_ROTATE,
+	COMMAND_SNAPSHOT,
+	COMMANDS
+};
+
 struct stream {
 	struct capture capture;
 	struct cause cause;
@@ -55,6 +62,7 @@ struct stream {
 	struct job stop_request; /* from the streamer to the watcher */
 	struct timer duration_timer;
 	int poll_fd, commands[2];
+	bool is_pending[COMMANDS]; /* so that none piles up before a stop */
 	u8 *buffer;
 	struct tally kept, dropped; /* of this capture; `dropped` came after the file was full */
 	bool is_running, is_stopping, is_begun;
@@ -62,12 +70,6 @@ struct stream {
 	/* Since the channel was opened. The watcher sets the first two before COMMAND_STOP. */
 	u64 kernel_lost, kernel_hits;
 	u64 samples_seen, lost_reported;
-};
-
-enum stream_command {
-	COMMAND_STOP,
-	COMMAND_ROTATE,
-	COMMAND_SNAPSHOT
 };
 
 int stream_plan(struct section *section);

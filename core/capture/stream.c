@@ -9,9 +9,10 @@
 
 void stream_command(struct section *section, enum stream_command command)
 {
-	const struct stream *stream = section->stream;
+	struct stream *stream = section->stream;
 
-	if (stream->is_running && !stream->is_stopping)
+	if (stream->is_running && !stream->is_stopping &&
+	    !__atomic_exchange_n(&stream->is_pending[command], true, __ATOMIC_RELAXED))
 		sys_write_all(stream->commands[1], &(u8){command}, 1);
 }
 

@@ -146,8 +146,10 @@ static int wait_for_work(struct stream *stream, u64 until)
 	}
 	if (has_hung_up && channel_target_has_exited(stream->capture.section->samples))
 		ask_to_stop(stream);
-	return has_command && sys_read(stream->commands[0], &command, 1) == 1 ? command
-									      : NO_COMMAND;
+	if (!has_command || sys_read(stream->commands[0], &command, 1) != 1)
+		return NO_COMMAND;
+	store_release(&stream->is_pending[command], false);
+	return command;
 }
 
 int streamer_begin(struct stream *stream)

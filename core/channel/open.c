@@ -211,8 +211,8 @@ static int join_ring(struct channel *channel, const struct slot *slot)
 	for_each_event(event, channel)
 		if (event->fds[slot->index] >= 0 && (!owner || (event->is_aux && !owner->is_aux)))
 			owner = event;
-	/* --check may run beside an armed recorder, with no locked memory to spare. */
-	if (!owner || (recorder.is_checking && !owner->is_aux))
+	/* --check may run beside an armed recorder, with no locked memory or sink to spare. */
+	if (!owner || recorder.is_checking)
 		return 0;
 	if (!ring->page)
 		error = map_ring(slot, owner);

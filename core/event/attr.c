@@ -70,7 +70,7 @@ static void apply_leader_sampling(struct event *leader)
 	}
 	for (struct event *event = leader; leader->sample_read && event && event->leader == leader;
 	     event = event->next) {
-		if (event == sampler)
+		if (event == sampler || event->is_second_sampler)
 			continue;
 		if (!event->rate_typed) {
 			event->attr.freq = false;

@@ -95,12 +95,17 @@ static void check_target(struct timer *timer)
 		stop();
 }
 
+static int exit_status(int status)
+{
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 static void note_exit(pid_t pid, int status)
 {
 	if (pid != command)
 		return;
 	command = 0;
-	command_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	command_status = exit_status(status);
 	stop();
 }
 
@@ -144,7 +149,7 @@ static int end_command(void)
 	waitpid(command, &status, 0);
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM)
 		return 0;
-	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	return exit_status(status);
 }
 
 static int parse(struct section *section, int argc, char **argv, struct text *out)

@@ -13,7 +13,7 @@
 static const char *chosen;
 static bool has_time_stamps, is_special;
 static char temporary[PATH_SIZE];
-static int first_error;
+static int first_error, special_fd = STDOUT_FILENO;
 
 /* As perf names them: to the hundredth of a second, and never the same twice. */
 static void name_by_time(char *path)
@@ -51,16 +51,15 @@ static void remove_capture(const char *path)
 static int create(struct capture *capture, enum layout layout, u64 expected_size)
 {
 	char file[PATH_SIZE + SUFFIX_ROOM];
-	int fd = STDOUT_FILENO;
+	int fd = special_fd;
 
 	format(capture->path, sizeof(capture->path), "%s", chosen);
 	if (has_time_stamps)
 		name_by_time(capture->path);
 	format(temporary, sizeof(temporary), "%s.%d.tmp", chosen, getpid());
-	if (strcmp(chosen, "-") == 0) {
-		format(capture->path, sizeof(capture->path), "stdout");
-	} else if (is_special) {
-		fd = sys_open(chosen, O_WRONLY);
+	if (is_special) {
+		format(capture->path, sizeof(capture->path), "%s",
+		       fd == STDOUT_FILENO ? "stdout" : chosen);
 	} else if (capture->section->output_is_directory) {
 		fd = mkdir(temporary, 0700)
 			     ? -errno
@@ -131,6 +130,21 @@ int record_output_result(void)
 	return first_error;
 }
 
+/* Before anything runs, and while a signal can still end the wait for a FIFO's reader. */
+static int check_access(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	char directory[PATH_SIZE];
+	int error;
+
+	format(directory, sizeof(directory), "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+	if (is_special)
+		error = special_fd = sys_open(path, O_WRONLY);
+	else
+		error = access(directory, W_OK) ? -errno : 0;
+	return error < 0 ? fail_errno(error, "cannot create %s", path) : 0;
+}
+
 int record_output_choose(const char *path, bool is_switching)
 {
 	/* A pipe's buffer must hold the longest record. */
@@ -155,5 +169,5 @@ int record_output_choose(const char *path, bool is_switching)
 		return refuse("--switch-output needs the name of a file, and %s is none", path);
 	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
 		return refuse("a capture is not for a terminal: redirect stdout, or name a file");
-	return 0;
+	return strcmp(path, "-") == 0 ? 0 : check_access(path);
 }

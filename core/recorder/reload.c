@@ -92,6 +92,14 @@ void reload_begin(void)
 		       strerror(-checker));
 }
 
+static bool has_unsaved_capture(void)
+{
+	for_each_section(section)
+		if (section_is_waiting(section))
+			return true;
+	return false;
+}
+
 void reload_child_exited(pid_t pid, int status)
 {
 	if (pid != checker)
@@ -99,6 +107,8 @@ void reload_child_exited(pid_t pid, int status)
 	checker = 0;
 	if (status) {
 		notice("%s has a fault, so the old config stays", recorder.config_path);
+	} else if (has_unsaved_capture()) {
+		notice("a capture still waits for storage, so the old config stays: reload later");
 	} else if (!recorder.is_stopping) {
 		notice("reloading %s", recorder.config_path);
 		is_approved = true;

@@ -127,7 +127,10 @@ static int grant(struct capture *capture, u64 size)
 		if (is_droppable(&oldest) && !storage_delete(&oldest))
 			room += (s64)oldest.size;
 	room = MIN(MIN(room, possible), (s64)ROUND_UP(size, GRANT_STEP));
-	writer->granted = MAX((s64)writer->granted, room);
+	error = room > (s64)writer->granted ? modules_try(admit, capture, room) : 0;
+	if (error)
+		return error;
+	writer->granted = MAX((s64)writer->granted, MIN(room, (s64)capture->size_limit));
 	return writer->granted >= size ? 0 : refuse_full(&survey, writer);
 }
 

@@ -14,10 +14,15 @@ struct perf_record_aux {
 
 void trace_note_record(struct ring *ring, const struct perf_event_header *record)
 {
-	const struct trace *trace =
-		record->type == PERF_RECORD_AUX ? trace_of(ring->channel->section) : NULL;
-	u64 flags = trace ? ((const struct perf_record_aux *)record)->flags : 0;
+	const struct trace *trace = trace_of(ring->channel->section);
+	struct trace_ring *state = &trace->rings[ring->index];
+	u64 flags = record->type == PERF_RECORD_AUX
+			    ? ((const struct perf_record_aux *)record)->flags
+			    : 0;
 
+	if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID &&
+	    record->size <= sizeof(state->hardware_id))
+		memcpy(state->hardware_id, record, record->size);
 	if (flags & PERF_AUX_FLAG_TRUNCATED)
 		counter_add(trace->truncated, 1);
 	else if (flags & (PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION))
@@ -51,19 +56,25 @@ static struct time_conversion read_conversion(const volatile struct perf_event_m
 static void put_info(struct capture *capture)
 {
 	struct trace *trace = capture->is_checkpoint ? NULL : trace_of(capture->section);
-	const struct ring *ring = channel_next_ring(capture->section->samples, NULL);
+	const struct ring *first = channel_next_ring(capture->section->samples, NULL);
 	struct writer *writer = &capture->writer;
 
 	if (!trace)
 		return;
 	trace->index_count = trace->index_published = 0;
-	if (ring)
-		trace->session.time = read_conversion(ring->page);
+	if (first)
+		trace->session.time = read_conversion(first->page);
 	if (trace->session.time.has_zero) {
 		writer_put_header(writer, PERF_RECORD_TIME_CONV, 0, sizeof(trace->session.time));
 		writer_put(writer, &trace->session.time, sizeof(trace->session.time));
 	}
 	trace->backend->put_info(writer, &trace->session);
+	for_each_traced(ring, capture->section) {
+		const struct perf_event_header *id =
+			(const void *)trace->rings[ring->index].hardware_id;
+
+		writer_put(writer, id, id->size);
+	}
 }
 
 void trace_put_chunk(struct capture *capture, struct trace *trace, const struct ring *ring,

@@ -97,15 +97,13 @@ static u64 frozen_bytes(struct capture *capture)
 	return size;
 }
 
-/* The records that told whose trace this is, and under which id, may be long overwritten. */
+/* The record that told whose trace this is may be long overwritten. */
 static void put_context(struct writer *writer, const struct ring *ring,
 			const struct trace_ring *state)
 {
-	const struct perf_event_header *hardware_id = (const void *)state->hardware_id;
 	u64 task = state->first_task.pid | (u64)state->first_task.tid << 32;
 	const u64 start[] = {task, task, state->first_task.time, (u32)ring->cpu, 0};
 
-	writer_put(writer, hardware_id, hardware_id->size);
 	if (ring->cpu >= 0 && state->first_task.time) {
 		writer_put_header(writer, PERF_RECORD_ITRACE_START, 0, sizeof(start));
 		writer_put(writer, start, sizeof(start));

@@ -145,8 +145,10 @@ static int add_trackers(struct section *section, struct aux_session *session)
 static int configure_event(struct section *section, struct trace *trace)
 {
 	struct event *event = trace->session.event;
-	int error = trace->backend->configure(event, &trace->session.needs);
+	int error;
 
+	trace->session.needs.is_sampled = trace->has_samples;
+	error = trace->backend->configure(event, &trace->session.needs);
 	if (!error && event->filter)
 		error = filter_resolve(event);
 	if (error) {

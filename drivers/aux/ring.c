@@ -66,8 +66,11 @@ static u64 unwrap_head(const struct ring *ring, const struct trace_ring *state)
 struct chunk aux_snapshot(const struct ring *ring, struct trace_ring *state, bool head_wraps,
 			  u64 limit)
 {
+	/* Any number of gigabytes may have passed. The trace is off, so the read cannot tear. */
 	u64 head = head_wraps ? unwrap_head(ring, state)
-			      : state->position + (aux_head(ring) - (u32)state->position);
+		   : strstr(kernel_machine(), "64")
+			   ? ring->page->aux_head
+			   : state->position + (aux_head(ring) - (u32)state->position);
 	u64 size = MIN(head - state->position, MIN(limit, ring->channel->aux_bytes));
 
 	state->position = head;

@@ -9,7 +9,7 @@ struct trace_ring {
 	u8 *frozen;
 	u64 frozen_offset, frozen_size;
 	struct record_origin first_task; /* that ran when a flight's window began */
-	u64 hardware_id[8];              /* the record, which a flight's ring would overwrite */
+	u64 hardware_id[8];              /* the record: it comes once, and every file needs it */
 };
 
 struct trace {

@@ -29,14 +29,6 @@ struct program_info {
 	u64 run_time, run_count;
 };
 
-struct perf_record_ksymbol {
-	struct perf_event_header header;
-	u64 start;
-	u32 length;
-	u16 type, flags;
-	char name[];
-};
-
 struct perf_record_bpf {
 	struct perf_event_header header;
 	u16 type, flags;
@@ -44,9 +36,7 @@ struct perf_record_bpf {
 	u8 tag[8];
 };
 
-#define KSYMBOL_BPF        1
-#define KSYMBOL_UNREGISTER 1
-#define BPF_EVENT_LOAD     1
+#define BPF_EVENT_LOAD 1
 
 enum item_kind {
 	ITEM_NAME,    /* a KSYMBOL record, with no trailer */

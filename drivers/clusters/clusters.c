@@ -21,27 +21,32 @@ static bool is_in_group(const struct event *event, const struct event *leader)
 	return event && event->leader == leader;
 }
 
-static int bind_group(struct event *leader, const struct pmu *pmu, bool is_one_of_several)
+static int bind_event(struct event *event, const struct pmu *pmu)
 {
-	for (struct event *event = leader; is_in_group(event, leader); event = event->next) {
-		size_t size = strlen(pmu->name) + strlen(event->name) + sizeof("//");
-		int length = (int)strcspn(event->name, ":/");
-		const char *rest = event->name + length;
-		char *name;
+	size_t size = strlen(pmu->name) + strlen(event->name) + sizeof("//");
+	int length = (int)strcspn(event->name, ":/");
+	const char *rest = event->name + length;
+	char *name = arena_alloc(size);
 
-		if (is_generic(event) && is_one_of_several) {
-			if (!(name = arena_alloc(size)))
-				return -ENOMEM;
-			event->name = format(name, size, *rest == '/' ? "%s/%.*s,%s" : "%s/%.*s/%s",
-					     pmu->name, length, event->name, rest + !!*rest);
-			if (event->attr.type == PERF_TYPE_RAW)
-				event->attr.type = pmu->type;
-			else
-				event->attr.config |= (u64)pmu->type << PERF_PMU_TYPE_SHIFT;
-		}
-		if (is_generic(event) || (event == leader && !event->pmu))
-			event->pmu = pmu;
-	}
+	event->pmu = pmu;
+	if (!name || !next_cluster(next_cluster(NULL)))
+		return name ? 0 : -ENOMEM;
+	event->name = format(name, size, *rest == '/' ? "%s/%.*s,%s" : "%s/%.*s/%s", pmu->name,
+			     length, event->name, rest + !!*rest);
+	if (event->attr.type == PERF_TYPE_RAW)
+		event->attr.type = pmu->type;
+	else
+		event->attr.config |= (u64)pmu->type << PERF_PMU_TYPE_SHIFT;
+	return 0;
+}
+
+static int bind_group(struct event *leader, const struct pmu *pmu)
+{
+	for (struct event *event = leader; is_in_group(event, leader); event = event->next)
+		if (is_generic(event) && bind_event(event, pmu))
+			return -ENOMEM;
+	if (!leader->pmu)
+		leader->pmu = pmu;
 	return 0;
 }
 
@@ -54,26 +59,32 @@ static struct event *last_of_group(struct event *leader)
 	return last;
 }
 
-/* A group runs on one PMU, so it is copied whole. Returns the last event of the last copy. */
+/*
+ * A group runs on one PMU, so it is copied whole; but a CPU can have only one trace event, which
+ * then leads the members of every cluster. Returns the last event of the last copy.
+ */
 static struct event *split_group(struct event *leader)
 {
 	const struct pmu *first = next_cluster(NULL);
 	struct event *own_last = last_of_group(leader), *last = own_last;
 
 	for (const struct pmu *pmu = next_cluster(first); pmu; pmu = next_cluster(pmu)) {
-		struct event *before = last;
+		struct event *before = last, *end = NULL;
 
-		for (struct event *event = leader; is_in_group(event, leader);
-		     event = event->next) {
+		for (struct event *event = leader; end != own_last;
+		     end = event, event = event->next) {
+			if (leader->is_aux && !is_generic(event))
+				continue;
 			last = event_clone(event, last);
-			if (!last)
+			if (!last || (is_generic(last) && bind_event(last, pmu)))
 				return NULL;
-			last->leader = before->next;
+			last->leader = leader->is_aux ? leader : before->next;
+			last->is_second_sampler = leader->is_aux && event == leader->next;
 		}
-		if (bind_group(before->next, pmu, true))
-			return NULL;
+		if (!before->next->pmu)
+			before->next->pmu = pmu;
 	}
-	return bind_group(leader, first, last != own_last) ? NULL : last;
+	return bind_group(leader, first) ? NULL : last;
 }
 
 /* Once other modules have flagged the events, and core has given them their rates. */

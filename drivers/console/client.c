@@ -6,6 +6,8 @@
 #include "drivers/console/console.h"
 
 #define CTRL_C       3
+#define CTRL_U       21
+#define READ_SIZE    256
 #define FLOOD_WINDOW (100 * NS_PER_MS)
 #define FLOOD_BYTES  (2 * KIB) /* in that time: more than a line at 115200 baud can carry */
 
@@ -51,8 +53,8 @@ static void run_lines(struct client *client)
 	struct text echo = client_text(client, buffer, sizeof(buffer));
 	size_t used = 0;
 
-	echo.error = !client->is_terminal;
 	for (;;) {
+		echo.error = !client->is_terminal || monotonic_ns() < client->mute_until;
 		while (!client->is_held && used < client->input_length)
 			client->is_held =
 				editor_feed(&client->editor, client->input[used++], &echo);
@@ -97,7 +99,10 @@ void client_pump(struct client *client)
 		client_close(client);
 		return;
 	}
-	wants_input = !client->has_sent_all && client->window_bytes < FLOOD_BYTES;
+	/* A socket can be made to wait. A terminal is always read, for Ctrl+C. */
+	wants_input =
+		!client->has_sent_all && client->window_bytes < FLOOD_BYTES &&
+		(client->is_terminal || client->input_length + READ_SIZE <= sizeof(client->input));
 	watch_set(&client->watch, (wants_input ? EPOLLIN : 0) |
 					  (client->output_length && !client->job ? EPOLLOUT : 0));
 }
@@ -123,9 +128,19 @@ static void count_input(struct client *client, size_t size)
 		timer_after(&client->pump_timer, FLOOD_WINDOW);
 }
 
+static void interrupt(struct client *client)
+{
+	store_release(&client->is_cancelled, true);
+	client->input_length = client->is_held = false;
+	for (unsigned i = 0; i < client->nr_promises; i++) {
+		client->promises[i].waiting = 0;
+		format(client->promises[i].error, ERROR_MAX, "stopped by Ctrl+C; saving goes on");
+	}
+}
+
 static void take_input(struct client *client)
 {
-	char bytes[256];
+	char bytes[READ_SIZE];
 	ssize_t got = sys_read(client->watch.fd, bytes, sizeof(bytes));
 
 	client->has_sent_all = !got;
@@ -133,12 +148,14 @@ static void take_input(struct client *client)
 						  : got < 0 && got != -EAGAIN;
 	count_input(client, MAX(got, 0));
 	for (ssize_t i = 0; i < got; i++) {
-		if (bytes[i] == CTRL_C) {
-			store_release(&client->is_cancelled, true);
-			client->input_length = client->is_held = false;
+		if (bytes[i] == CTRL_C)
+			interrupt(client);
+		/* Rather no line than two halves of different ones. */
+		if (client->input_length == sizeof(client->input)) {
+			client->input[0] = CTRL_U;
+			client->input_length = 1;
 		}
-		if (client->input_length < sizeof(client->input))
-			client->input[client->input_length++] = bytes[i];
+		client->input[client->input_length++] = bytes[i];
 	}
 }
 

@@ -4,6 +4,7 @@
 #include "core/api/verb.h"
 
 #define DEFAULT_SOCKET "/run/mrec.sock"
+#define TRIES_AGAIN    "; mrec keeps the capture, and tries again"
 #define UNKNOWN_VERB   "there is no verb"
 #define LINE_MAX_BYTES 255
 #define MAX_CLIENTS    5 /* the serial line, and four of `mrec ctl` */
@@ -35,8 +36,8 @@ struct client {
 	char *output;
 	size_t output_length;
 	void (*closed)(struct client *client);
-	struct timer pump_timer; /* also ends the pause in a flood */
-	u64 window_start;
+	struct timer pump_timer;      /* also ends the pause in a flood */
+	u64 window_start, mute_until; /* no echo until then */
 	size_t window_bytes;
 
 	struct promise promises[2]; /* a second `snapshot` need not wait for storage */

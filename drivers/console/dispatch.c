@@ -3,12 +3,14 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "core/api/clock.h"
 #include "core/api/memory.h"
 #include "core/api/option.h"
 #include "core/api/parse.h"
 #include "core/api/storage.h"
 #include "drivers/console/console.h"
 
+#define MUTE_TIME       (5 * NS_PER_S)
 #define CANCEL_CHECK_MS 100
 
 /* Verbs that need scratch space take turns on one worker; the other keeps `captures` quick. */
@@ -206,10 +208,14 @@ bool dispatch_line(struct client *client)
 	int error;
 
 	split_words(&request, line, client->editor.line);
-	/* A far end that echoes must not get an answer to each answer. */
-	if (!request.argc ||
-	    (client->is_terminal && word_index("error: mrec: ok", request.argv[0]) >= 0))
+	if (!request.argc)
 		return true;
+	/* A far end that echoes would get an answer to each answer, and repeat each verb for ever.
+	 */
+	if (client->is_terminal && word_index("error: mrec: ok", request.argv[0]) >= 0) {
+		client->mute_until = monotonic_ns() + MUTE_TIME;
+		return true;
+	}
 	verb = find_verb(request.argv[0]);
 	error = check_request(client, verb, request.argc - 1);
 	if (client->job || client->nr_promises == ARRAY_SIZE(client->promises) ||
@@ -263,7 +269,7 @@ static void keep_promise(struct promise *promise, const struct capture *capture)
 	promise->waiting--;
 	if (capture->result)
 		format(promise->error, sizeof(promise->error), "%s%s", capture->error,
-		       capture->is_deferred ? "; mrec keeps the capture, and tries again" : "");
+		       capture->is_deferred ? TRIES_AGAIN : "");
 	else
 		promise->numbers[index] = capture->number;
 }

@@ -35,6 +35,7 @@ static int promise_captures(struct request *request, enum section_mode mode)
 	const char *name = request->argv[1];
 	struct cause cause = cause_now(request->source);
 	int error = check_section(name, mode);
+	bool is_held_up = false;
 
 	for_each_section(section) {
 		u32 *ticket = &promise->tickets[section->index];
@@ -43,8 +44,14 @@ static int promise_captures(struct request *request, enum section_mode mode)
 			continue;
 		*ticket = mode == MODE_FLIGHT ? flight_request(section, &cause)
 					      : stream_stop(section);
+		if (section_is_waiting(section)) {
+			*ticket = 0;
+			is_held_up = true;
+		}
 		promise->waiting += *ticket != 0;
 	}
+	if (is_held_up)
+		return fail(-EAGAIN, "cannot save in %s yet" TRIES_AGAIN, recorder.directory);
 	if (!error && !promise->waiting)
 		return refuse(mode == MODE_FLIGHT ? "there is no flight section: use start and stop"
 						  : "nothing is being streamed: use start");

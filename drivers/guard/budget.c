@@ -1,4 +1,5 @@
-/* write-budget. A capture is charged before it is written, so that a reset cannot cheat the count.
+/* write-budget. Each step of a file is charged before it is written, so that a reset cannot cheat
+ * the count.
  */
 #include "core/api/clock.h"
 #include "core/api/module.h"
@@ -61,38 +62,34 @@ static int unlock_ledger(bool has_changed)
 	return error ? fail_errno(error, "cannot write %s", path) : 0;
 }
 
-static int charge(struct capture *capture, u64 expected_size)
+static int charge(struct capture *capture, u64 size)
 {
-	u64 least = expected_size ? MIN_FLIGHT : MIN_STREAM, left;
-	int error;
+	bool is_begun = capture->writer.path;
+	u64 most;
 
-	if (!capture->causes->automatic)
+	if (capture->is_manual)
 		return 0;
 	lock_ledger();
-	left = budget - MIN(budget, ledger_total(&ledger) + BOOKKEEPING);
-	if (left < least) {
-		unlock_ledger(counted_to - stored_at >= STORE_INTERVAL / NS_PER_S);
-		counter_add(refused, 1);
-		return fail(-EDQUOT,
-			    "automatic captures have used up the `write-budget` of %s a day",
-			    SIZE_TEXT(budget));
+	most = budget + capture->charge -
+	       MIN(budget + capture->charge, ledger_total(&ledger) + BOOKKEEPING);
+	capture->size_limit = MIN(capture->size_limit, most);
+	if (is_begun) {
+		size = MAX(MIN(size, capture->size_limit) + BOOKKEEPING, capture->charge);
+		ledger_charge(&ledger, size - capture->charge);
+		capture->charge = size;
+		return unlock_ledger(true);
 	}
-	/* The size is a guess, but a reset while it is written forfeits all that was charged. */
-	if (expected_size)
-		left = MIN(left, 2 * expected_size + 256 * KIB);
-	capture->size_limit = MIN(capture->size_limit, left);
-	capture->charge = capture->size_limit + BOOKKEEPING;
-	ledger_charge(&ledger, capture->charge);
-	error = unlock_ledger(true);
-	if (error)
-		capture->charge = 0;
-	return error;
+	if (most >= (size ? MIN_FLIGHT : MIN_STREAM))
+		return unlock_ledger(false);
+	unlock_ledger(counted_to - stored_at >= STORE_INTERVAL / NS_PER_S);
+	counter_add(refused, 1);
+	return fail(-EDQUOT, "automatic captures have used up the `write-budget` of %s a day",
+		    SIZE_TEXT(budget));
 }
 
 static void settle(struct capture *capture)
 {
-	u64 used = MIN(capture->writer.offset, capture->size_limit) +
-		   (capture->writer.path ? BOOKKEEPING : 0);
+	u64 used = MIN(capture->writer.offset + BOOKKEEPING, capture->charge);
 
 	if (!capture->charge)
 		return;

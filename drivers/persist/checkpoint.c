@@ -14,7 +14,7 @@
 struct area {
 	u64 start, log_start, log_next, end;
 	struct chunk *description;
-	bool has_new_description;
+	bool has_new_description, is_incomplete;
 	u32 serial;
 	u64 version, described_at;
 	u32 *positions; /* in each ring */
@@ -42,7 +42,8 @@ static void start_chunk(struct chunk *chunk, const struct section *section, cons
 	*chunk = stamp;
 	chunk->size = (u32)size;
 	chunk->serial = area->serial;
-	chunk->section = (u16)section->index;
+	chunk->section = (u8)section->index;
+	chunk->is_incomplete = area->is_incomplete;
 	chunk->kind = kind;
 	chunk->window = section->before;
 }
@@ -62,10 +63,13 @@ static int log_records(const struct section *section, struct area *area, const u
 
 static int log_ring(const struct section *section, struct area *area, const struct ring *ring)
 {
+	u32 last_position = area->positions[ring->index];
 	size_t size = ring_copy_newest(ring, &area->positions[ring->index], copy, copy_size);
 	const u8 *first = copy;
 	int error = 0;
 
+	area->is_incomplete = last_position - area->positions[ring->index] > copy_size;
+	counter_add(failures, area->is_incomplete);
 	for_each_record(record, copy, size) {
 		size_t gathered = (const u8 *)record - first;
 
@@ -124,7 +128,8 @@ static void describe(struct section *section, struct area *area)
 		    area->description->bytes, description_size - sizeof(struct chunk));
 	section_checkpoint(&capture);
 	/* What fits is still true: the rest of the tasks will have no names. */
-	counter_add(failures, writer->error != 0);
+	area->is_incomplete = writer->error;
+	counter_add(failures, area->is_incomplete);
 	area->serial++;
 	start_chunk(area->description, section, area, CHUNK_DESCRIPTION, writer->buffered / 8 * 8);
 	area->has_new_description = true;

@@ -26,7 +26,9 @@ struct chunk {
 	u64 sum;         /* of all that follows it */
 	u64 run;
 	u32 serial; /* of the description; samples need that one, or a later */
-	u16 section, kind;
+	u8 section;
+	u8 is_incomplete; /* something of its checkpoint did not fit */
+	u16 kind;
 	u64 time, window; /* on the event clock: when it was made, and how much to recover */
 	struct moment moment;
 	u8 bytes[];
@@ -72,6 +74,7 @@ struct recovery {
 	u16 section;
 	u64 description_offset, samples_size;
 	u32 serial;
+	bool is_incomplete;
 	struct chunk *description;
 	struct pool pool;
 	struct event *events;

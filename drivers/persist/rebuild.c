@@ -95,6 +95,7 @@ static void put_samples(struct chunk *chunk, u64 offset, void *context)
 		if (record->size < sizeof(struct sample_start) || record->size % 8 ||
 		    record->size > chunk->bytes + chunk->size - (const u8 *)record)
 			return;
+	recovery->is_incomplete |= chunk->is_incomplete;
 	records_reverse(chunk->bytes, chunk->size);
 	for_each_record(record, chunk->bytes, chunk->size) {
 		if (record_origin(record, true).time < capture->start_time ||
@@ -155,6 +156,9 @@ static void put_feature(struct recovery *recovery, const struct feature_record *
 		return;
 	if (feature->bit == HEADER_MREC_NOTES) {
 		notes_put_causes(recovery->capture, recovery->last.moment);
+		if (recovery->is_incomplete || recovery->description->is_incomplete)
+			note_put(writer, "count",
+				 "names or samples that `persist` had no room for");
 		for_each_entry(put_reset_cause, writer, "/sys/class/watchdog");
 		for_each_entry(put_panic_log, writer, PSTORE);
 		size = strnlen((const char *)feature->body, size);

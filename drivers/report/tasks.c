@@ -5,8 +5,6 @@
  */
 #include "drivers/report/report.h"
 
-#define KSYMBOL_UNREGISTER 1
-
 struct known_image {
 	struct known_image *next;
 	struct image image;
@@ -25,14 +23,6 @@ struct thread {
 	u32 tid;
 	bool has_exited;
 	char comm[COMM_SIZE];
-};
-
-struct perf_record_ksymbol {
-	struct perf_event_header header;
-	u64 start;
-	u32 length;
-	u16 type, flags;
-	char name[];
 };
 
 static void release_maps(struct tasks *tasks, struct map **list)

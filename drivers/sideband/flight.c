@@ -133,6 +133,8 @@ static int scan(void)
 	for_each_channel(channel)
 		if (channel->on_record == on_record)
 			proc_scan(channel->target, add_found, NULL);
+	/* Then /proc is not mounted yet, and each capture will look there again. */
+	table.has_gaps |= recorder.is_resident && !table.count;
 	plan_next_pruning();
 	return 0;
 }

@@ -68,6 +68,9 @@ static int plan(struct section *section)
 	if (!channel)
 		return -ENOMEM;
 	channel->section = section;
+	/* It may have to hold a whole boot, until `directory` is mounted. */
+	if (section->start_at_boot)
+		channel->ring_bytes = 512 * KIB;
 	channel->on_record = on_record;
 	channel->data = state;
 	state->files.capacity = recorder.is_resident ? recorder.memory / 64 : 4 * MIB;
@@ -110,9 +113,10 @@ static void put_running(struct capture *capture)
 
 	if (!state)
 		return;
-	/* By a second file, the target may have children that nothing lists. */
-	proc_scan(state->has_begun ? target_everything() : &capture->section->target, put_found,
-		  capture);
+	/* The target may by now have children that nothing lists. */
+	proc_scan(state->has_begun || recorder.is_resident ? target_everything()
+							   : &capture->section->target,
+		  put_found, capture);
 	state->has_begun = true;
 	put_new_build_ids(capture);
 }

@@ -20,7 +20,7 @@ struct cpu_trigger {
 	struct trigger *trigger;
 	struct cpu_state *cpus;
 	u32 threshold;
-	u64 duration, period, now;
+	u64 duration, period, now, last_look;
 };
 
 static u32 busy_share(u64 idle, u64 elapsed)
@@ -34,8 +34,8 @@ static void judge(const struct cpu_trigger *watch, int cpu, u64 idle)
 {
 	struct cpu_state *state = &watch->cpus[cpu];
 	u64 elapsed = watch->now - state->read_at, length = watch->now - state->busy_since;
-	/* A CPU that was offline, or a trigger that was disarmed, starts anew. */
-	bool is_busy = state->read_at && elapsed < 2 * watch->period &&
+	/* A CPU that was offline starts anew. */
+	bool is_busy = state->read_at && state->read_at == watch->last_look &&
 		       busy_share(idle - state->idle, elapsed) > watch->threshold;
 	bool fires = is_busy && length + watch->period / 2 >= watch->duration;
 
@@ -68,6 +68,7 @@ static void look(struct timer *timer)
 {
 	struct cpu_trigger *watch = container_of(timer, struct cpu_trigger, timer);
 
+	watch->last_look = watch->now;
 	watch->now = monotonic_ns();
 	for_each_line(read_line, watch, "/proc/stat");
 }

@@ -4,10 +4,13 @@
 #include "core/api/parse.h"
 #include "core/api/trigger.h"
 
+#define GRACE (20 * NS_PER_MS)
+
 struct mark_trigger {
 	struct trigger *trigger;
 	struct timer timer;
 	u64 patience, last_heard;
+	bool had_grace;
 	char text[MARK_TEXT_SIZE], sender[16];
 };
 
@@ -27,8 +30,14 @@ static void on_mark(struct trigger *trigger, const char *text, const char *sende
 
 static void on_silence(struct timer *timer)
 {
-	const struct mark_trigger *mark = container_of(timer, struct mark_trigger, timer);
+	struct mark_trigger *mark = container_of(timer, struct mark_trigger, timer);
 
+	/* If the watcher itself is late, heartbeats may be waiting in the socket. */
+	if (!mark->had_grace && monotonic_ns() - timer->due > GRACE) {
+		mark->had_grace = true;
+		timer_after(timer, GRACE);
+		return;
+	}
 	trigger_fire(mark->trigger, 0, -1, "%s was silent for %s", mark->sender,
 		     DURATION_TEXT(monotonic_ns() - mark->last_heard));
 }
@@ -41,6 +50,7 @@ static void on_heartbeat(struct trigger *trigger, const char *text, const char *
 		return;
 	format(mark->sender, sizeof(mark->sender), "%s", sender);
 	mark->last_heard = monotonic_ns();
+	mark->had_grace = false;
 	timer_after(&mark->timer, mark->patience);
 }
 

@@ -20,7 +20,7 @@ struct timer_trigger {
 	struct channel *channel;
 	struct timer timer;
 	struct last_tick *ticks;
-	u64 threshold, period;
+	u64 threshold, period, last_look;
 };
 
 static void on_record(struct ring *ring, const struct perf_event_header *record)
@@ -48,9 +48,12 @@ static void look(struct timer *expired)
 	struct timer_trigger *timer = container_of(expired, struct timer_trigger, timer);
 	u64 now = event_clock_now();
 	struct cpu_set online;
+	/* If the watcher itself is late, the rings may be full, and their last samples old. */
+	bool is_on_time = now - timer->last_look < 2 * READ_INTERVAL;
 
+	timer->last_look = now;
 	channel_read(timer->channel);
-	for (int cpu = 0; cpu < cpu_count(); cpu++) {
+	for (int cpu = 0; is_on_time && cpu < cpu_count(); cpu++) {
 		struct last_tick *last = &timer->ticks[cpu];
 
 		if (!last->time || now < last->time + timer->period + timer->threshold + HUNG_AFTER)

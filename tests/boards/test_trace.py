@@ -259,3 +259,13 @@ def test_coresight_names_its_sinks(etm):
     done = etm.guest.run("mrec record -e cs_etm// true")
     assert done.status == 1 and re.search("no path leads.*tmc_etr0.*(Out of|allocate) memory",
                                           done.output)
+
+
+def test_a_streams_second_file_has_the_dynamic_ids_too(etm):
+    etm.prepare(0, dynamic_id=0x31)
+    recorder = Resident(etm.guest, "[s]\nmode = stream\nevent = cs_etm//u")
+    for first in (0, 40):
+        recorder.ctl("start s")
+        etm.guest.check(f"echo 40 >{PARAMETERS}/remaining; {PINNED}")
+        assert sorted(etm.decode(recorder.saved("stop"), PERF_6_12)) == [*range(first, first + 40)]
+    recorder.job.stop()

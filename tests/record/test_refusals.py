@@ -30,6 +30,7 @@ MISTAKES = [
     ("--switch-output=often", "neither signal"),
     ("--switch-output -o -", "needs the name of a file"),
     ("--overwrite --max-size 1M", "use -m"),
+    ("--overwrite -m 4 --call-graph dwarf", "too small for samples"),
     ("-o .", "is a directory"),
     ("--namespaces", "lacks perf record's option --namespaces"),
     ("-z", "lacks perf record's option -z"),
@@ -49,6 +50,7 @@ def test_wrong_usage(record, tmp_path, arguments, words):
 
 @pytest.mark.parametrize("arguments, words", [
     ("-- no-such-program", "cannot run no-such-program: No such file or directory"),
+    ("--overwrite -o no/perf.data -- touch ran", "cannot create no/perf.data: No such file"),
     ("-p 4194303", "cannot watch 4194303: No such process"),
     ("-o missing/perf.data -- touch ran", "cannot create missing/perf.data: No such file"),
 ])

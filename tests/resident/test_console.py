@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import select
 import signal
 import socket
 import time
@@ -143,3 +144,30 @@ def test_a_second_recorder_leaves_the_first_its_socket(recorder, mrec):
     second = run(mrec, "-c", recorder.config, check=False)
     assert second.returncode == 1 and "another recorder listens" in second.stderr
     assert recorder.snapshot().exists()
+
+
+def test_a_missing_directory_blocks_neither_verbs_nor_loses_captures_to_a_reload(
+        resident, terminal, tmp_path):
+    recorder = resident(f"directory = {tmp_path}/late/here\nconsole = {terminal.device}\n{BOX}"
+                        "[s]\nmode = stream\nstart = boot\nevent = cs")
+    for line in ("snapshot", "snapshot", "snapshot", "stop"):
+        assert "tries again" in terminal.ask(line)[-1]
+    recorder.process.send_signal(signal.SIGHUP)
+    recorder.wait_for("the old config stays")
+    (tmp_path / "late").mkdir()
+    recorder.wait_for("saved /", 3)
+
+
+def test_a_far_end_that_echoes_repeats_nothing_for_ever(recorder, terminal):
+    terminal.child.send("snapshot\r")
+    while select.select([terminal.fd], [], [], 2)[0] and len(recorder.captures()) < 10:
+        os.write(terminal.fd, os.read(terminal.fd, 4096))
+    assert 1 <= len(recorder.captures()) < 10
+
+
+def test_every_line_of_a_long_script_is_answered(recorder):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(recorder.socket))
+        client.sendall(b"snapshot\n" + b"pin 1\n" * 400)
+        client.shutdown(socket.SHUT_WR)
+        assert client.makefile().read().count("ok /") == 401

@@ -230,3 +230,13 @@ def test_threads_run_at_their_priorities(resident):
     assert niceness()["mrec"] == os.getpriority(os.PRIO_PROCESS, 0)
     wait_until(lambda: all(os.sched_getaffinity(int(tid)) == {0}
                            for tid in os.listdir(f"/proc/{pid}/task")))
+
+
+def test_a_stream_names_children_from_before_its_start(resident, split, background):
+    parent = background("sh", "-c", f"read go; {split} 2; true", stdin=subprocess.PIPE)
+    recorder = resident(f"[s]\nmode = stream\nevent = cpu-clock\npid = {parent.pid}")
+    parent.stdin.close()
+    time.sleep(0.3)
+    recorder.ctl("start", "s")
+    recorder.wait_for("saved")
+    assert symbols_of(recorder.captures()[0], "split")["sixty"] > 50

@@ -138,3 +138,12 @@ def test_only_ram_is_accepted(privileged, mrec, tmp_path):
         (tmp_path / "conf").write_text(f"persist = {path}\n{BOX}")
         assert "is not reserved RAM" in run(mrec, "-c", tmp_path / "conf", "--check",
                                             check=False).stderr
+
+
+def test_what_does_not_fit_is_told(start, ram, split, mrec):
+    ram.write_bytes(bytes(256 << 10))
+    recorder = start(BOX.replace("499", "20000").replace("3s", "1s"))
+    run(split, "0.5")
+    assert recorder.status()["counters"]["checkpoints_incomplete"] > 0
+    recorder.kill()
+    assert "`persist` had no room" in run(mrec, "report", start().captures()[0]).stdout

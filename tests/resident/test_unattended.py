@@ -213,3 +213,32 @@ def test_a_wrong_trigger_names_its_line(mrec, tmp_path, trigger, words):
     (tmp_path / "conf").write_text(f"{BOX}trigger = {trigger}\n")
     done = run(mrec, "-c", tmp_path / "conf", "--check", check=False)
     assert done.returncode == 2 and "conf:4: " in done.stderr and words in done.stderr
+
+
+def test_boot_streams_that_die_leave_the_budget_to_the_triggers(resident, marks):
+    line, send = marks
+    for _ in range(6):
+        recorder = resident(f'{line}write-budget = 4M\n{BOX}trigger = mark "now"\n'
+                            "[boot]\nmode = stream\nstart = boot\nevent = cs\ncount = 1000")
+        wait_until(lambda: recorder.status()["sections"][1]["state"] == "recording")
+        send(b"now")
+        recorder.wait_for("-box.data")
+        recorder.kill()
+
+
+def test_a_delay_of_mrecs_own_blames_nobody_and_hides_no_hog(resident, marks, background, split):
+    line, send = marks
+    recorder = resident(f'{line}{BOX}trigger = silence "alive" > 2s\ntrigger = timer-latency > 2s\n'
+                        "trigger = cpu > 50% for 2s")
+    background("taskset", "1", split, "600")
+    send(b"alive")
+    time.sleep(1.1)
+    recorder.process.send_signal(signal.SIGSTOP)
+    for _ in range(7):
+        send(b"alive")
+        time.sleep(0.5)
+    recorder.process.send_signal(signal.SIGCONT)
+    recorder.wait_for("saved")
+    assert "% busy for" in recorder.log
+    assert not any(each["fired"] + each["held_off"]
+                   for each in recorder.status()["sections"][0]["triggers"][:2])

@@ -222,3 +222,18 @@ TEST(linux_4_19_quietly_drops_bpf_events_too)
 {
 	check_lbr_call_graph_on(419, 0xc801, NO_LOST NO_INDEX);
 }
+
+TEST(one_trace_event_leads_the_members_of_every_cluster)
+{
+	const struct event *leader, *copy;
+
+	add_pmu("cpu_core", 4, "0-1");
+	add_pmu("cpu_atom", 7, "2-3");
+	unit_write_file(PMUS "/intel_pt/type", "1"); /* the stand-in takes this type on any CPU */
+	leader = plan("event = {intel_pt//,cycles,instructions}:S\nmode = stream\naux-sample");
+	copy = leader->next->next->next;
+	check_event(leader->next, "cpu_core/cycles/", PERF_TYPE_HARDWARE, 0x400000000, 0x3);
+	check_event(copy, "cpu_atom/cycles/", PERF_TYPE_HARDWARE, 0x700000000, 0xc);
+	CHECK(copy->leader == leader && copy->attr.sample_freq && copy->attr.aux_sample_size);
+	CHECK(copy->next->leader == leader && !copy->next->attr.sample_freq);
+}

@@ -21,8 +21,7 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 	recorder.is_resident = true;
 	CHECK_EQ(modules_try(prepare), 0);
 	for (int minute = 0; minute < BOOT_MINUTES; minute++) {
-		struct capture capture = {
-			.causes[0].automatic = true, .size_limit = MIB, .result = -EIO};
+		struct capture capture = {.size_limit = MIB, .result = -EIO};
 
 		seam.clock_ahead = minute * 60 * NS_PER_S;
 		if (!minute)
@@ -30,6 +29,7 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 		if (modules_try(admit, &capture, CAPTURE_SIZE))
 			continue;
 		capture.writer.path = "capture";
+		CHECK_EQ(modules_try(admit, &capture, 512 * KIB), 0);
 		capture.writer.offset = written_in_minute[minute] =
 			MIN(CAPTURE_SIZE, capture.size_limit);
 		if (dies_while_writing)
