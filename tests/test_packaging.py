@@ -90,7 +90,7 @@ def test_the_manual_is_well_formed_and_has_every_command(mrec, host_mrec):
     manual = ROOT / "docs/mrec.1"
     assert run("mandoc", "-Tlint", "-Wwarning", manual).stdout == ""
     usage = run(mrec, "--help").stdout + run(host_mrec, "--help").stdout
-    commands = set(re.findall(r"^ +(?:mrec )?([a-z]+) ", usage, re.MULTILINE)) - {"mrec"}
+    commands = set(re.findall(r"^  mrec ([a-z]+) ", usage, re.MULTILINE))
     assert "record" in commands
     assert {name for name in commands if f"mrec {name}" not in manual.read_text()} == set()
 

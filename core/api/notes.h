@@ -1,4 +1,4 @@
-/* How a capture explains itself. Select NOTES in Kconfig. */
+/* How a capture explains itself. Depend on NOTES in Kconfig. */
 #pragma once
 
 #include "core/api/capture.h"

@@ -55,7 +55,7 @@ struct function *symbols_find(const struct symbols *symbols, struct image *image
 int symbols_locate(const char *path, const char *name, u64 *start, u64 *size);
 
 /*
- * With CONFIG_KALLSYMS, for a capture that was recovered from an earlier boot, after
+ * Where captures carry symbols: for a capture that was recovered from an earlier boot, after
  * writer_end_data(). If that boot ran the same kernel as this one, writes HEADER_MREC_KALLSYMS
  * with the addresses that the capture's kernel and module maps had.
  */

@@ -42,6 +42,8 @@ smaller-arm64 := -mcmodel=tiny -mno-outline-atomics -fno-data-sections -fno-move
 cflags += $(foreach flag,$(smaller) $(smaller-$(CONFIG_ARCH)),$(shell \
 	$(CC) -Werror $(flag) -E -x c /dev/null >/dev/null 2>&1 && echo $(flag)))
 ldflags := -static -no-pie -Wl,--gc-sections,-z,noseparate-code,-z,norelro,--build-id
+# Or the linker may pad the file by up to a page, to save one of address space.
+ldflags += -Wl,-z,common-page-size=16
 else
 cflags := -O1 -g -fno-omit-frame-pointer -fno-strict-aliasing -fsanitize=$(SANITIZE) \
 	-fno-sanitize-recover=all

@@ -4,6 +4,7 @@
 #include "drivers/sideband/sideband.h"
 
 #define KERNEL_NAME  "[kernel.kallsyms]"
+#define MAX_MODULES  512
 #define UNKNOWN_SIZE (64 * MIB)
 #define SIZE_MARGIN  MIB /* "Kernel code" may start a little past the first symbol */
 
@@ -81,8 +82,10 @@ static void put_map(struct writer *writer, const char *name, u64 start, u64 size
 }
 
 struct module_scan {
-	struct writer *writer; /* or NULL */
+	struct writer *writer; /* NULL in the first pass */
 	u64 sum;
+	u32 count;
+	u64 starts[MAX_MODULES];
 };
 
 static int put_module_map(char *line, void *context)
@@ -93,17 +96,29 @@ static int put_module_map(char *line, void *context)
 
 	if (!parse_module(line, &start, &size))
 		return 0;
-	scan->sum += start + size;
-	if (scan->writer)
-		put_map(scan->writer, format(name, sizeof(name), "[%s]", line), start, size, 0);
+	if (!scan->writer) {
+		scan->sum += start + size;
+		scan->starts[scan->count++] = start;
+		return scan->count == MAX_MODULES;
+	}
+	/* Since Linux 6.4 the size counts data that lie elsewhere, and perf 6.1 trips on an
+	 * overlap. */
+	for (u32 i = 0; i < scan->count; i++)
+		if (scan->starts[i] > start)
+			size = MIN(size, scan->starts[i] - start);
+	put_map(scan->writer, format(name, sizeof(name), "[%s]", line), start, size, 0);
 	return 0;
 }
 
-static u64 put_module_maps(struct writer *writer)
+/* Unless they are still those of `known_sum`. Returns theirs. */
+static u64 put_module_maps(struct writer *writer, u64 known_sum)
 {
-	struct module_scan scan = {writer, 0};
+	struct module_scan scan = {0};
 
 	for_each_line(put_module_map, &scan, "/proc/modules");
+	scan.writer = writer;
+	if (scan.sum != known_sum)
+		for_each_line(put_module_map, &scan, "/proc/modules");
 	return scan.sum;
 }
 
@@ -116,7 +131,7 @@ static void put_maps(struct capture *capture)
 		return;
 	put_map(&capture->writer, kernel.name, kernel.start, kernel.start ? kernel.size : 0,
 		kernel.start);
-	sum = put_module_maps(&capture->writer);
+	sum = put_module_maps(&capture->writer, 0);
 	if (watch)
 		*watch = (struct module_watch){sum, monotonic_ns()};
 }
@@ -129,8 +144,7 @@ static void put_new_modules(struct capture *capture)
 	if (!watch || !kernel.start || monotonic_ns() - watch->checked_at < NS_PER_S / 4)
 		return;
 	watch->checked_at = monotonic_ns();
-	if (put_module_maps(NULL) != watch->sum)
-		watch->sum = put_module_maps(&capture->writer);
+	watch->sum = put_module_maps(&capture->writer, watch->sum);
 }
 
 static int put_module_build_id(char *line, void *writer)

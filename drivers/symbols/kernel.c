@@ -110,7 +110,7 @@ static int locate_module(char *line, void *context)
 		const struct module_place *then = &scan->source->modules[i];
 
 		if (then->name_hash == scan->module_hash &&
-		    (then->start == address || then->size == size)) {
+		    (then->start == address || then->size <= size)) {
 			scan->module_shift = then->start - address;
 			scan->has_module = true;
 		}

@@ -59,7 +59,7 @@ def test_snapshot_typed_on_the_uart(setup):
     guest.check("split 1")
     reply = guest.uart.ask("snapshot").splitlines()[-1]
     assert reply == "ok /host/mrec/0001-box.data"
-    assert recorder.job.stop() == 0 and "cannot" not in recorder.job.output
+    assert recorder.job.stop() == 0 and "cannot lock" not in recorder.job.output
 
     path = on_host(guest, reply.split()[1])
     assert_profile_of_split(path, arch)

@@ -44,9 +44,10 @@ def guest(tmp_path_factory):
     directory = tmp_path_factory.mktemp("small")
     files = {"/etc/mrec.conf": CONFIG, "/etc/default/mrec": "LOG=/run/log\n",
              "/etc/init.d/S00mrec": ROOT / "configs/init/S00mrec"}
-    for name in ("spin", "eat_memory"):
-        files[str(program("arm", name))] = program("arm", name)
-        files[f"/usr/bin/{name}"] = f'#!/bin/sh\nexec {program("arm", name)} "$@"\n'
+    # At its path on this machine, where perf will look for its symbols.
+    spin = program("arm", "spin")
+    files |= {str(spin): spin, "/usr/bin/spin": f'#!/bin/sh\nexec {spin} "$@"\n',
+              "/usr/bin/eat_memory": program("arm", "eat_memory")}
     board = Board("arm", "5.10", memory=64, init=INIT, files=files,
                   append="initcall_blacklist=tracefs_init cma=0", qemu=("-rtc", "base=1970-01-02"),
                   disks=[make_disk(directory / "flash", 16, "ext4")],

@@ -61,7 +61,8 @@ def test_a_full_ring_is_reported_and_tracing_resumes(unit):
     unit.prepare(2000, burst=200)
     path, said = unit.record(f"-e {unit.pmu}//u -m ,2", command=PINNED)
     decoded = unit.decode(path)
-    assert len(set(decoded)) == len(decoded) == unit.read("written") < 2000 and decoded[-1] > 1800
+    assert len(set(decoded)) == len(decoded) == unit.read("written") < 2000
+    assert len(decoded) > 2 * (8192 // unit.block_size)
     assert "holes in the trace where its ring was full" in said and "hardware made" not in said
 
 

@@ -49,11 +49,12 @@ def test_counts_and_run_times_equal_perfs(mrec, capture, judge):
     ours = totals(run(mrec, "kwork", *CLASSES, "rep", "-i", capture).stdout)
     assert ours["(s)NET_RX:3", 0][1] >= 500
     for (name, cpu), (runtime, count) in theirs.items():
-        # perf loses a run that ends on another CPU, and perf 6.1 garbles the end of a long name.
-        if name.startswith("(w)"):
-            assert sum(each[1] for key, each in ours.items() if key[0][:22] == name[:22]) >= count
-        else:
+        if not name.startswith("(w)"):
             assert ours[name, cpu] == [pytest.approx(runtime, abs=0.0011), count]
+    # perf files a reused work item under its first name, and loses a run that changes CPU.
+    found, wanted = (sum(count for (name, _), (_, count) in table.items() if name.startswith("(w)"))
+                     for table in (ours, theirs))
+    assert 0 < wanted <= found <= wanted * 1.1 + 2
 
 
 @pytest.mark.parametrize("verb", ["report", "latency"])

@@ -189,7 +189,7 @@ def test_the_write_budget_holds_across_restarts_and_spares_people(resident, mark
 
 def test_a_storm_disarms_the_costliest_trigger(resident, calls, background, renamed):
     app = renamed(calls)
-    recorder = resident(f'max-cpu = 1%\n{BOX}trigger = kmsg "never said"\n'
+    recorder = resident(f'max-cpu = 0.2%\n{BOX}holdoff = 1h\ntrigger = kmsg "never said"\n'
                         f'trigger = event {CALL} if comm == "{app.name}"')
     background(app, 10**12)
     recorder.wait_for("is disarmed for a minute")

@@ -4,6 +4,7 @@
  * timer feeds the kernel's real AUX ring with valid packets, until `remaining` is 0.
  */
 #include <linux/hrtimer.h>
+#include <linux/irq.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/slab.h>
@@ -107,7 +108,7 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 
 	if (!unit->event)
 		return HRTIMER_NORESTART;
-	if (remaining && !strcmp(current->comm, "traced"))
+	if (remaining && !strcmp(current->comm, "traced") && user_mode(get_irq_regs()))
 		feed(unit);
 	hrtimer_forward_now(timer, TICK);
 	return HRTIMER_RESTART;
