@@ -62,14 +62,28 @@ void stream_drain(struct capture *capture)
 		drain(section->stream, ring);
 }
 
+/* Modules add records from such rings, which may be older than any that a round would release. */
+static bool watcher_is_behind(void)
+{
+	struct iovec spans[2];
+
+	for_each_channel(channel)
+		if (!channel->section && channel->wakeup_bytes)
+			for_each_ring(ring, channel)
+				if (ring_peek(ring, spans))
+					return true;
+	return false;
+}
+
 static void run_pass(struct stream *stream)
 {
 	struct capture *capture = &stream->capture;
 	u64 start = capture->writer.offset;
+	bool is_whole_round = !watcher_is_behind();
 
 	stream_drain(capture);
 	modules_call(add_records, capture);
-	if (capture->writer.offset != start)
+	if (capture->writer.offset != start && is_whole_round)
 		writer_put_header(&capture->writer, PERF_RECORD_FINISHED_ROUND, 0, 0);
 	capture->samples = stream->kept.samples;
 	capture->lost = stream->kept.lost + stream->dropped.lost + stream->dropped.samples;

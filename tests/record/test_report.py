@@ -61,8 +61,12 @@ def test_kernel_symbols_travel(privileged, mrec, host_mrec, record, calls, tmp_p
     assert "cached    the kernel" in run(host_mrec, "symbols", path,
                                          env={"HOME": str(tmp_path)}).stdout
     [cached] = tmp_path.glob(".debug/.build-id/*/*/kallsyms")
-    assert [each.stack for each in samples(path, f"--kallsyms={cached}")] == [
-        each.stack for each in samples(path, "--kallsyms=/proc/kallsyms")]
+    # By address, since perf may choose any of a function's aliases.
+    addresses = {line.split()[2]: line.split()[0] for line in open("/proc/kallsyms")}
+    ours, theirs = ([[addresses.get(name, name) for name in each.stack]
+                     for each in samples(path, f"--kallsyms={table}")]
+                    for table in (cached, "/proc/kallsyms"))
+    assert ours == theirs
 
 
 @pytest.fixture

@@ -156,7 +156,7 @@ def test_nothing_is_allocated_once_armed(resident, terminal, calls, family, tmp_
     trace = tmp_path / "trace"
     recorder = resident(
         f"console = {terminal.device}\nallow = all\nmemory = 16M\nstorage = 4M\n{BOX}"
-        f"[s]\nmode = stream\nevent = {CALL}\n",
+        "[s]\nmode = stream\nevent = cpu-clock\nmmap-pages = 2\n",
         wrapper=("strace", "-D", "-f", "--seccomp-bpf", "-o", trace, "-e",
                  "trace=mmap,brk,mremap,writev"))
     for line in ("start s", "snapshot", "status", "stop", "captures", "pin 1", "report 2",

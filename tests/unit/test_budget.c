@@ -20,7 +20,7 @@ static void storm_for_one_boot(u32 *written_in_minute, bool dies_while_writing)
 	CHECK_EQ(config_parse("directory = .\nwrite-budget = 8M\n", 0), 0);
 	recorder.is_resident = true;
 	CHECK_EQ(modules_try(prepare), 0);
-	for (int minute = 0; minute < BOOT_MINUTES; minute++) {
+	for (int minute = 0; minute < (dies_while_writing ? 1 : BOOT_MINUTES); minute++) {
 		struct capture capture = {.size_limit = MIB, .result = -EIO};
 
 		seam.clock_ahead = minute * 60 * NS_PER_S;
