@@ -28,8 +28,12 @@ class Outcome:
 def record_true(recorder: Sequence[object], path: Path) -> tuple[float, float]:
     """A static `true`: the peak covers children too, and glibc's is larger than mrec."""
     true = (build_program(NATIVE, "tests/workloads/calls.c"), "0")
+    command = (*recorder, "-e", "cpu-clock", "-o", path)
     path.unlink(missing_ok=True)
-    return usage_in(run(*measured(*recorder, "-e", "cpu-clock", "-o", path, *true)).stdout)
+    cpu, peak = usage_in(run(*measured(*command, *true)).stdout)
+    # The kernel's peak can be some 100 KiB too low, so the pages in use are counted as well.
+    pages = run(*command, "sh", "-c", "cat /proc/$PPID/smaps_rollup").stdout
+    return cpu, max(peak, float(re.findall(r"Rss: +(\d+)", pages)[0]))
 
 
 def record_hits(recorder: Sequence[object], path: Path) -> Outcome:
