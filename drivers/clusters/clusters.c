@@ -69,7 +69,7 @@ static struct event *split_group(struct event *leader)
 	struct event *own_last = last_of_group(leader), *last = own_last;
 
 	for (const struct pmu *pmu = next_cluster(first); pmu; pmu = next_cluster(pmu)) {
-		struct event *before = last, *end = NULL;
+		struct event *new_leader = leader->is_aux ? leader : NULL, *end = NULL;
 
 		for (struct event *event = leader; end != own_last;
 		     end = event, event = event->next) {
@@ -78,11 +78,12 @@ static struct event *split_group(struct event *leader)
 			last = event_clone(event, last);
 			if (!last || (is_generic(last) && bind_event(last, pmu)))
 				return NULL;
-			last->leader = leader->is_aux ? leader : before->next;
+			new_leader = new_leader ? new_leader : last;
+			last->leader = new_leader;
+			if (!new_leader->pmu)
+				new_leader->pmu = pmu;
 			last->is_second_sampler = leader->is_aux && event == leader->next;
 		}
-		if (!before->next->pmu)
-			before->next->pmu = pmu;
 	}
 	return bind_group(leader, first) ? NULL : last;
 }
