@@ -14,7 +14,7 @@ finish() {
 }
 trap finish EXIT
 
-gcc -O1 -g -fno-omit-frame-pointer -o "$build/split" "$(dirname "$0")/workloads/split.c"
+gcc -O1 -g -fno-omit-frame-pointer -o "$build/three-parts" "$(dirname "$0")/workloads/split.c"
 cat >"$work/mrec.conf" <<CONFIG
 directory  = $work
 socket     = $work/socket
@@ -23,7 +23,7 @@ socket     = $work/socket
 event      = cpu-clock
 freq       = 499
 call-graph = fp
-before     = 5s
+before     = 10s
 CONFIG
 
 # shellcheck disable=SC2016
@@ -34,10 +34,10 @@ for _ in $(seq 100); do
 done
 
 echo "Running a program that spends 60%, 30% and 10% of its time in three functions."
-"$build/split" 2
-echo "It has exited. Asking for the last five seconds:"
+"$build/three-parts" 2
+echo "It has exited. Asking for the last ten seconds:"
 $sudo "$build/mrec" ctl -s "$work/socket" snapshot
 $sudo cat "$work/0001-blackbox.data" | tee "$build/demo.data" >/dev/null
-perf report -f -i "$build/demo.data" --stdio --comm split --percentage relative --no-children \
+perf report -f -i "$build/demo.data" --stdio --comm three-parts --percentage relative --no-children \
 	--sort symbol --percent-limit 2 -g graph,2,callee 2>/dev/null | grep -v '^#' | cat -s
 echo "The capture is $build/demo.data."
