@@ -60,9 +60,8 @@ void stream_drain(struct capture *capture); /* streamer: writes what the data ri
 /* "saved PATH: cause", or why not. */
 const char *capture_summary(const struct capture *capture, char *buffer, size_t size);
 
-bool section_is_writing(
-	const struct section *section); /* watcher: another thread is at work on it */
-
+/* Watcher only. */
+bool section_is_writing(const struct section *section); /* another thread is at work on it */
 bool section_is_waiting(const struct section *section); /* for `directory`, or to try it again */
 
 struct section_status {

@@ -16,8 +16,7 @@ enum call_graph {
 	CALL_GRAPH_LBR
 };
 
-/* A term between an event's slashes that core leaves to modules: "@sink", "aux-sample-size=8192".
- */
+/* A term that core leaves to modules: "@sink", "aux-sample-size=8192". */
 struct event_term {
 	struct event_term *next;
 	const char *name, *value; /* value is NULL without "=" */
@@ -42,8 +41,7 @@ struct event {
 	const struct tracepoint *tracepoint; /* or NULL */
 	const char *filter;
 	struct event_term *terms;
-	u64 typed_bits[3]; /* of config, config1 and config2: back ends put defaults in the others
-			    */
+	u64 typed_bits[3]; /* of the three configs: back ends put defaults in the others */
 
 	enum call_graph call_graph; /* from its own term, else the section's */
 	u32 stack_size;             /* for dwarf; 0: the default */

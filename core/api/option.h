@@ -8,8 +8,8 @@ enum {
 	OPTION_SECTION = 1 << 1, /* a key of a section */
 	OPTION_GLOBAL = 1 << 2,  /* a key before the first section; its context is NULL */
 	OPTION_REPEATS = 1 << 3, /* mrec.conf may give it twice */
-	OPTION_VALUE_OPTIONAL =
-		1 << 4, /* only as --name=VALUE or -xVALUE; else the value is NULL */
+	/* Its value is given only as --name=VALUE or -xVALUE; else it is NULL. */
+	OPTION_VALUE_OPTIONAL = 1 << 4,
 };
 
 struct option {

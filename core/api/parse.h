@@ -9,14 +9,12 @@ int parse_duration(const char *text, u64 *ns); /* 2s, 2000 ms, 1.5min; only 0 ne
 int parse_percent(const char *text, u32 *hundredths); /* 90%, 0.5 %: gives 9000, 50 */
 int parse_bool(const char *text, bool *value);        /* yes, no, true, false, on, off, 1, 0 */
 
-/* These take a piece from the front of *cursor, after any blanks, and leave it alone if they fail.
- */
+/* These take a piece from *cursor, after any blanks, and leave it alone if they fail. */
 bool scan_number(const char **cursor, unsigned base, u64 *value); /* base 0: decimal, or 0x hex */
 bool scan_word(const char **cursor, const char *word);            /* in any letter case */
 int scan_duration(const char **cursor, u64 *ns);
 int scan_percent(const char **cursor, u32 *hundredths);
-int scan_quoted(const char **cursor, char *buffer,
-		size_t size); /* "text", 'text' or all the rest */
+int scan_quoted(const char **cursor, char *buffer, size_t size); /* without quotes: the rest */
 
 const char *skip_blanks(const char *text);
 char *trim(char *text);

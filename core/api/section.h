@@ -72,8 +72,7 @@ struct recorder {
 	u64 cpu_when_armed;      /* the CPU time that starting took */
 	pid_t pid;
 	u64 planned_memory; /* while armed */
-	unsigned line; /* of mrec.conf, being read or planned: a failure names it. Hooks may set it.
-			*/
+	unsigned line;      /* of mrec.conf, which a failure names; hooks may set it */
 	struct section *sections;
 };
 

@@ -8,8 +8,7 @@
 struct text {
 	char *data; /* always NUL-terminated */
 	size_t length, capacity;
-	/* Takes data[0..length) when the buffer fills. Without it, text that does not fit is cut.
-	 */
+	/* Takes data[0..length) when the buffer fills. Without it, the rest is cut. */
 	int (*flush)(struct text *text);
 	int fd;
 	int error; /* the first failure, or -ENOBUFS once cut; output stops there */

@@ -58,8 +58,7 @@ struct writer {
 	u64 feature_start, filler, committed_end, id_slots[2];
 	size_t feature_in_buffer;
 	u8 feature_bit, id_slot;
-	bool holds_feature; /* a pipe's buffer does, and cannot be flushed until its size is known
-			     */
+	bool holds_feature; /* a pipe's buffer does, until the feature's size is known */
 };
 
 /* A pipe's buffer must hold its largest feature. Set durable and claim afterwards. */

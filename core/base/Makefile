@@ -1,2 +1,3 @@
-drain-y += text.o error.o sys.o cpus.o parse.o files.o trace_field.o
-obj-y += kmsg.o socket.o memory.o counter.o buildid.o spawn.o watcher.o worker.o configured_out.o
+drain-y += clock.o cpus.o error.o files.o parse.o sys.o text.o trace_field.o
+obj-y += buildid.o configured_out.o counter.o kmsg.o lock.o memory.o privilege.o socket.o spawn.o \
+	watcher.o worker.o

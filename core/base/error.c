@@ -100,6 +100,7 @@ void notice(const char *format, ...)
 	va_end(arguments);
 }
 
+/* Apart from counter_new(), since the drain must link without an allocator. */
 void counter_add(struct counter *counter, unsigned long amount)
 {
 	__atomic_add_fetch(&counter->value, amount, __ATOMIC_RELAXED);

@@ -163,11 +163,3 @@ int for_each_entry(int (*visit)(const char *name, void *context), void *context,
 	sys_close(&fd);
 	return result;
 }
-
-bool may_watch_everything(void)
-{
-	s64 paranoid = 2;
-
-	return has_capability(CAP_SYS_ADMIN) || has_capability(CAP_PERFMON) ||
-	       (!read_number(&paranoid, "/proc/sys/kernel/perf_event_paranoid") && paranoid <= 0);
-}

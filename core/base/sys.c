@@ -1,3 +1,4 @@
+/* System calls that return a negative errno, and are retried after EINTR. */
 #include "core/api/sys.h"
 
 #include <fcntl.h>
@@ -8,12 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "core/api/clock.h"
 #include "core/api/perf_abi.h"
-
-#define FUTEX_WAIT_PRIVATE   128
-#define FUTEX_WAKE_PRIVATE   129
-#define CAPABILITY_VERSION_3 0x20080522
 
 #define RETRY(call)                                                                                \
 	__extension__({                                                                            \
@@ -103,55 +99,9 @@ int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int gr
 	return RETRY(syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
 }
 
-u64 raise_limit(int resource)
-{
-	u64 limits[2] = {UINT64_MAX, UINT64_MAX}; /* soft, hard */
-
-	syscall(SYS_prlimit64, 0, resource, NULL, limits);
-	return syscall(SYS_prlimit64, 0, resource, (u64[]){limits[1], limits[1]}, NULL) ? limits[0]
-											: limits[1];
-}
-
-/* Locks are rare here, so this does without the 2 KiB of pthread_mutex_lock(). */
-void lock_take(struct lock *lock)
-{
-	while (__atomic_exchange_n(&lock->is_held, 1, __ATOMIC_ACQUIRE))
-		syscall(SYS_futex, &lock->is_held, FUTEX_WAIT_PRIVATE, 1, NULL);
-}
-
-void lock_release(struct lock *lock)
-{
-	store_release(&lock->is_held, 0);
-	syscall(SYS_futex, &lock->is_held, FUTEX_WAKE_PRIVATE, 1);
-}
-
 size_t page_size(void)
 {
 	return getauxval(AT_PAGESZ);
-}
-
-bool has_capability(unsigned capability)
-{
-	u32 header[] = {CAPABILITY_VERSION_3, 0};
-	struct {
-		u32 effective, permitted, inheritable;
-	} sets[2] = {0};
-
-	syscall(SYS_capget, header, sets);
-	return sets[capability / 32].effective >> capability % 32 & 1;
-}
-
-u64 clock_ns(clockid_t clock)
-{
-	struct timespec now = {0};
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-u64 monotonic_ns(void)
-{
-	return clock_ns(CLOCK_MONOTONIC);
 }
 
 const char *kernel_machine(void)

@@ -74,8 +74,7 @@ size_t ring_copy_newest(const struct ring *ring, u32 *position, void *copy, size
 	size_t kept = 0, intact;
 
 	copy_out(ring, head, copy, size);
-	/* The copy comes before the second look at the head, which tells what it may have missed.
-	 */
+	/* The copy comes before the second look at the head, which tells what is torn. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	intact = ring->size - MIN(head - ring_head(ring), ring->size);
 	*position = head;

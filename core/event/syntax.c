@@ -3,8 +3,9 @@
  *
  *   list  = item, ...
  *   item  = event | {event, ...}[:MODIFIERS]
- *   event = NAME[/TERMS/][:MODIFIERS] | SYSTEM:TRACEPOINT[/TERMS/][:MODIFIERS] |
- * PMU/TERMS/[MODIFIERS]
+ *   event = NAME[/TERMS/][:MODIFIERS]
+ *         | SYSTEM:TRACEPOINT[/TERMS/][:MODIFIERS]
+ *         | PMU/TERMS/[MODIFIERS]
  */
 #include "core/api/memory.h"
 #include "core/api/module.h"

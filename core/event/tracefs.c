@@ -137,7 +137,7 @@ int tracepoints_add(struct channel *channel, const char *system, const char *nam
 
 	if (!tracefs_path())
 		return -ENODEV;
-	fail(0, "cannot list %s/events", root);
+	fail(0, "cannot list %s/events", root); /* unless a tracepoint words its own failure */
 	error = visit_matches(search_system, &search, system, "");
 	if (!error && channel->nr_events == known)
 		return refuse("there is no tracepoint %s:%s: %s/available_events lists them",

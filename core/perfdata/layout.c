@@ -121,9 +121,11 @@ static void switch_header(struct writer *writer)
 		writer_sync(writer);
 	}
 	memset(header->features, 0, sizeof(header->features));
-	for (u32 i = 0; i < writer->features.count; i++)
-		header->features[writer->features.bits[i] / 64] |= 1ULL
-								   << writer->features.bits[i] % 64;
+	for (u32 i = 0; i < writer->features.count; i++) {
+		u8 bit = writer->features.bits[i];
+
+		header->features[bit / 64] |= 1ULL << bit % 64;
+	}
 	writer_patch(writer, header, sizeof(*header), 0);
 	writer_sync(writer);
 	if (writer->error)

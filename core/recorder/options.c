@@ -234,8 +234,7 @@ int refuse_perf_option(const char *name)
 		"no-buildid-cache no-samples off-cpu period phys-data quiet raw-samples realtime "
 		"running-time stat strict-freq switch-max-files switch-output-event synth "
 		"tail-synthesize threads timestamp timestamp-boundary timestamp-filename "
-		"transaction "
-		"uid user-callchains user-regs verbose vmlinux weight";
+		"transaction uid user-callchains user-regs verbose vmlinux weight";
 
 	if (name[1] ? word_index(lacking, name) < 0 : !strchr("BdGInNPqrRsTuvWz", name[0]))
 		return 0;

@@ -97,8 +97,8 @@ static void print_plan(struct text *out)
 
 static void warn_of_volatile_directory(void)
 {
-	char parent[PATH_SIZE],
-		*slash = strrchr(format(parent, sizeof(parent), "%s", recorder.directory), '/');
+	char parent[PATH_SIZE];
+	char *slash = strrchr(format(parent, sizeof(parent), "%s", recorder.directory), '/');
 	struct statfs status;
 
 	if (slash)

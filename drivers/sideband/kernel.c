@@ -56,8 +56,7 @@ static int locate_kernel(void)
 	for_each_line(find_size, NULL, "/proc/iomem");
 	if (!kernel.start)
 		warn("kernel addresses are hidden, so kernel samples will have no names: that "
-		     "needs "
-		     "CONFIG_KALLSYMS, and root or kernel.kptr_restrict=0");
+		     "needs CONFIG_KALLSYMS, and root or kernel.kptr_restrict=0");
 	return 0;
 }
 
@@ -101,8 +100,7 @@ static int put_module_map(char *line, void *context)
 		scan->starts[scan->count++] = start;
 		return scan->count == MAX_MODULES;
 	}
-	/* Since Linux 6.4 the size counts data that lie elsewhere, and perf 6.1 trips on an
-	 * overlap. */
+	/* Since Linux 6.4 the size counts data that lie elsewhere; an overlap trips perf 6.1. */
 	for (u32 i = 0; i < scan->count; i++)
 		if (scan->starts[i] > start)
 			size = MIN(size, scan->starts[i] - start);

@@ -56,7 +56,7 @@ void files_clear(struct files *files);
 void files_plan_compaction(struct files *files); /* sets new_place of the wanted ones */
 void files_compact(struct files *files);
 
-/* proc.c. It reads the file, so never on the watcher once armed. `pid` may be 0. */
+/* build_ids.c. This reads the file, so never on the watcher once armed. `pid` may be 0. */
 void file_identify(struct file *file, u32 pid);
 void put_build_id(struct writer *writer, u16 cpu_mode, const u8 *build_id, size_t size,
 		  const char *path);

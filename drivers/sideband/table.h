@@ -45,8 +45,7 @@ struct table {
 };
 
 /* table.c */
-u32 table_seek(const struct table *table, u32 pid, u32 tid,
-	       u64 time); /* past all up to that time */
+u32 table_seek(const struct table *table, u32 pid, u32 tid, u64 time); /* past that time */
 bool table_insert(struct table *table, u32 at, const struct entry *entry);
 bool table_add(struct table *table, const struct perf_event_header *record, const char *name,
 	       u64 time);
