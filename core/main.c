@@ -9,8 +9,8 @@
 static void fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-			open("/", O_RDONLY);
+		if (fcntl(fd, F_GETFD) < 0 && openat(AT_FDCWD, "/dev/null", O_RDWR) < 0)
+			openat(AT_FDCWD, "/", O_RDONLY);
 }
 
 int main(int argc, char **argv)

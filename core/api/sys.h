@@ -50,6 +50,10 @@ int for_each_line(int (*visit)(char *line, void *context), void *context, const 
 int for_each_entry(int (*visit)(const char *name, void *context), void *context,
 		   const char *path_format, ...) PRINTF(3); /* without "." and ".." */
 
+/* The same for an open directory, a few dozen entries at each call. */
+#define EEND 4002 /* there are no more */
+int for_next_entries(int fd, int (*visit)(const char *name, void *context), void *context);
+
 /* Starts a program by its path, with no shell, in a process group of its own. Returns its pid. */
 pid_t spawn_program(const char *const argv[], int stdout_fd); /* stdout_fd -1: /dev/null */
 

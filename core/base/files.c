@@ -130,23 +130,20 @@ int for_each_line(int (*visit)(char *line, void *context), void *context, const 
 	return result;
 }
 
-static int visit_entries(int fd, int (*visit)(const char *name, void *context), void *context)
+int for_next_entries(int fd, int (*visit)(const char *name, void *context), void *context)
 {
 	u64 buffer[KIB / sizeof(u64)];
-	long length;
+	long length = syscall(SYS_getdents64, fd, buffer, sizeof(buffer));
+	int result = length < 0 ? -errno : length ? 0 : -EEND;
 
-	while ((length = syscall(SYS_getdents64, fd, buffer, sizeof(buffer))) > 0) {
-		for (long at = 0; at < length;) {
-			const struct directory_entry *entry = (void *)((u8 *)buffer + at);
-			bool is_dots = !strcmp(entry->name, ".") || !strcmp(entry->name, "..");
-			int result = is_dots ? 0 : visit(entry->name, context);
+	for (long at = 0; !result && at < length;) {
+		const struct directory_entry *entry = (void *)((u8 *)buffer + at);
 
-			if (result)
-				return result;
-			at += entry->length;
-		}
+		if (strcmp(entry->name, ".") != 0 && strcmp(entry->name, "..") != 0)
+			result = visit(entry->name, context);
+		at += entry->length;
 	}
-	return length < 0 ? -errno : 0;
+	return result;
 }
 
 int for_each_entry(int (*visit)(const char *name, void *context), void *context,
@@ -158,8 +155,10 @@ int for_each_entry(int (*visit)(const char *name, void *context), void *context,
 	int fd = open_formatted(O_RDONLY | O_DIRECTORY, path_format, arguments);
 	va_end(arguments);
 
-	int result = fd < 0 ? fd : visit_entries(fd, visit, context);
+	int result = MIN(fd, 0);
 
+	while (!result)
+		result = for_next_entries(fd, visit, context);
 	sys_close(&fd);
-	return result;
+	return result == -EEND ? 0 : result;
 }

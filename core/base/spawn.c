@@ -16,7 +16,7 @@ struct launch {
 static int launch_program(void *argument)
 {
 	struct launch *launch = argument;
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int null = sys_open("/dev/null", O_RDWR);
 	sigset_t none;
 
 	dup2(null, STDIN_FILENO);

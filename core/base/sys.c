@@ -22,7 +22,8 @@
 
 int sys_open(const char *path, int flags)
 {
-	return RETRY(open(path, flags | O_CLOEXEC, 0600));
+	/* musl's open() would set the flag again with fcntl(), for ancient kernels. */
+	return RETRY(openat(AT_FDCWD, path, flags | O_CLOEXEC, 0600));
 }
 
 void sys_close(int *fd)

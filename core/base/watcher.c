@@ -71,18 +71,21 @@ void timer_every(struct timer *timer, u64 ns)
 /* Runs what is due, and returns the milliseconds to the next timer, or -1. */
 static int run_timers(void)
 {
-	while (timers && !is_stopped) {
-		struct timer *timer = timers;
-		u64 now = monotonic_ns();
+	u64 now = monotonic_ns();
 
-		if (timer->due > now)
-			return (int)MIN((timer->due - now + NS_PER_MS - 1) / NS_PER_MS, INT32_MAX);
+	/* What falls due meanwhile waits for the next turn, so timers cannot starve a trigger. */
+	while (timers && timers->due <= now && !is_stopped) {
+		struct timer *timer = timers;
+
 		timers = timer->next;
 		if (timer->period)
 			timer_every(timer, timer->period);
 		timer->expired(timer);
 	}
-	return is_stopped ? 0 : -1;
+	if (is_stopped || !timers)
+		return is_stopped ? 0 : -1;
+	now = MIN(monotonic_ns(), timers->due);
+	return (int)MIN((timers->due - now + NS_PER_MS - 1) / NS_PER_MS, INT32_MAX);
 }
 
 static void read_signal(struct watch *watch, u32 events)

@@ -1,4 +1,6 @@
 /* Overwriting would destroy side band, so for flights the watcher folds it into one table. */
+#include <fcntl.h>
+
 #include "core/api/clock.h"
 #include "core/api/memory.h"
 #include "drivers/sideband/table.h"
@@ -11,6 +13,9 @@ static size_t table_size;
 static u32 until_pruning, files_before_pruning;
 static u64 version;
 static struct counter *lost, *forgotten;
+
+static int proc_fd = -1; /* while the first scan goes on */
+static struct timer scan_timer;
 
 /* For checkpoints, which cannot wait for a file to be read. */
 static struct job identify_job;
@@ -119,31 +124,69 @@ static int prepare(void)
 	if (!lost || !forgotten || (wants_everything && add_channel(target_everything())))
 		return -ENOMEM;
 	identified = plan_reserve("side band", sizeof(struct file) + 2 * PATH_SIZE);
-	return identified ? place_table(&table, "side band") : -ENOMEM;
-}
-
-static void add_found(const struct perf_event_header *record, const char *name, void *context)
-{
-	if (!table_add(&table, record, name, 0))
-		counter_add(lost, 1);
-}
-
-static int scan(void)
-{
-	for_each_channel(channel)
-		if (channel->on_record == on_record)
-			proc_scan(channel->target, add_found, NULL);
-	/* Then /proc is not mounted yet, and each capture will look there again. */
-	table.has_gaps |= recorder.is_resident && !table.count;
+	if (!identified || place_table(&table, "side band"))
+		return -ENOMEM;
 	plan_next_pruning();
 	return 0;
 }
 
-static void catch_up(void)
+static void read_rings(void)
 {
 	for_each_channel(channel)
 		if (channel->on_record == on_record)
 			channel_read(channel);
+}
+
+/* A fork replaces all that came before it, and the parent may be gone before the scan finds it. */
+static void add_found(const struct perf_event_header *record, const char *name, void *context)
+{
+	const struct perf_record_comm *task = (const void *)record;
+
+	if (record->type == PERF_RECORD_COMM)
+		read_rings();
+	if (!table_add(&table, record, name, table_time_of_birth(&table, task->pid, task->tid)))
+		counter_add(lost, 1);
+}
+
+static void continue_scan(struct timer *timer)
+{
+	int result = proc_scan_next(proc_fd, add_found, NULL);
+
+	if (!result) {
+		timer_after(timer, 0);
+		return;
+	}
+	/* If /proc is not mounted yet, each capture will look there again. */
+	table.has_gaps |= result != -EEND || !table.count;
+	timer_cancel(timer);
+	sys_close(&proc_fd);
+}
+
+static void catch_up(void)
+{
+	while (proc_fd >= 0)
+		continue_scan(&scan_timer);
+	read_rings();
+}
+
+static int begin_scan(void)
+{
+	for_each_channel(channel) {
+		if (channel->on_record == on_record && channel->target->max_threads) {
+			proc_scan(channel->target, add_found, NULL);
+		} else if (channel->on_record == on_record) {
+			proc_fd = sys_open("/proc", O_RDONLY | O_DIRECTORY);
+			scan_timer.expired = continue_scan;
+			timer_after(&scan_timer, 0);
+		}
+	}
+	/*
+	 * Reading all of /proc takes far longer than arming, so it goes on between triggers. But
+	 * not at a real-time priority, where it would hold up the board's own work.
+	 */
+	if (!recorder.is_resident || recorder.priority)
+		catch_up();
+	return 0;
 }
 
 static void freeze(struct capture *capture)
@@ -228,7 +271,7 @@ static u64 checkpoint_version(struct section *section)
 
 REGISTER(module, flight_side_band) = {
 	.prepare = prepare,
-	.start = scan,
+	.start = begin_scan,
 	.freeze = freeze,
 	.thaw = thaw,
 	.frozen_bytes = frozen_bytes,

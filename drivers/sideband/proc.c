@@ -9,6 +9,7 @@ struct scan {
 	u32 pid;
 	record_sink *sink;
 	void *context;
+	bool has_maps;
 };
 
 /* An unwinder reads its tables from a program's read-only data. */
@@ -24,7 +25,7 @@ bool needs_data_maps(void)
 /* 7f00-7f10 r-xp 00002000 fd:01 1234    /lib/libc.so */
 static int scan_mapping(char *line, void *context)
 {
-	const struct scan *scan = context;
+	struct scan *scan = context;
 	struct perf_record_mmap2 map = {.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0},
 					.pid = scan->pid,
 					.tid = scan->pid,
@@ -33,6 +34,7 @@ static int scan_mapping(char *line, void *context)
 	const char *cursor = line, *permissions = strchrnul(line, ' ');
 	u64 end = 0, major = 0, minor = 0;
 
+	scan->has_maps = true;
 	if (strnlen(permissions, 5) < 5)
 		return 0;
 	if (permissions[3] != 'x') {
@@ -57,6 +59,32 @@ static int scan_mapping(char *line, void *context)
 	return 0;
 }
 
+/* The count of links tells far sooner than a listing. */
+static bool has_other_threads(u32 pid)
+{
+	struct stat status;
+	char path[32];
+
+	return stat(format(path, sizeof(path), "/proc/%u/task", pid), &status) ||
+	       status.st_nlink != 3;
+}
+
+static int scan_maps_of_thread(const char *name, void *context)
+{
+	struct scan *scan = context;
+
+	for_each_line(scan_mapping, scan, "/proc/%s/maps", name);
+	return scan->has_maps;
+}
+
+static void scan_maps(struct scan *scan)
+{
+	for_each_line(scan_mapping, scan, "/proc/%u/maps", scan->pid);
+	/* A main thread that has exited shows none, while the others run on. */
+	if (!scan->has_maps && has_other_threads(scan->pid))
+		for_each_entry(scan_maps_of_thread, scan, "/proc/%u/task", scan->pid);
+}
+
 void proc_scan_thread(u32 pid, u32 tid, record_sink *sink, void *context)
 {
 	struct perf_record_comm record = {.header.type = PERF_RECORD_COMM, .pid = pid, .tid = tid};
@@ -66,8 +94,7 @@ void proc_scan_thread(u32 pid, u32 tid, record_sink *sink, void *context)
 		return;
 	sink(&record.header, comm, context);
 	if (pid == tid)
-		for_each_line(scan_mapping, &(struct scan){pid, sink, context}, "/proc/%u/maps",
-			      pid);
+		scan_maps(&(struct scan){.pid = pid, .sink = sink, .context = context});
 }
 
 static int scan_thread(const char *name, void *context)
@@ -83,20 +110,22 @@ static int scan_thread(const char *name, void *context)
 static int scan_process(const char *name, void *context)
 {
 	struct scan *scan = context;
-	struct stat status;
-	char path[32];
 	u64 pid;
 
 	if (!scan_number(&name, 10, &pid))
 		return 0;
 	scan->pid = (u32)pid;
-	/* Most have one thread, and the count of links tells so far sooner than a listing. */
-	if (!stat(format(path, sizeof(path), "/proc/%llu/task", pid), &status) &&
-	    status.st_nlink == 3)
-		proc_scan_thread(scan->pid, scan->pid, scan->sink, scan->context);
+	if (has_other_threads(scan->pid))
+		for_each_entry(scan_thread, scan, "/proc/%u/task", scan->pid);
 	else
-		for_each_entry(scan_thread, scan, "%s", path);
+		proc_scan_thread(scan->pid, scan->pid, scan->sink, scan->context);
 	return 0;
+}
+
+int proc_scan_next(int proc_fd, record_sink *sink, void *context)
+{
+	return for_next_entries(proc_fd, scan_process,
+				&(struct scan){.sink = sink, .context = context});
 }
 
 static int find_process(char *line, void *pid)
@@ -111,7 +140,8 @@ void proc_scan(const struct target *target, record_sink *sink, void *context)
 	u64 pid = 0, last_pid = 0;
 
 	if (!target->max_threads || target->is_dynamic) {
-		for_each_entry(scan_process, &(struct scan){0, sink, context}, "/proc");
+		for_each_entry(scan_process, &(struct scan){.sink = sink, .context = context},
+			       "/proc");
 		return;
 	}
 	for (u32 i = 0; i < target->max_threads && !target->is_command; i++) {

@@ -11,6 +11,7 @@ typedef void record_sink(const struct perf_event_header *record, const char *nam
 /* proc.c: tells of what already runs. */
 bool needs_data_maps(void);
 void proc_scan(const struct target *target, record_sink *sink, void *context);
+int proc_scan_next(int proc_fd, record_sink *sink, void *context); /* as for_next_entries() */
 void proc_scan_thread(u32 pid, u32 tid, record_sink *sink, void *context); /* a leader's maps too */
 const char *record_name(const struct perf_event_header *record);
 void record_write(struct writer *writer, const struct perf_event_header *record, const char *name,

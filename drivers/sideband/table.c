@@ -25,6 +25,14 @@ u32 table_seek(const struct table *table, u32 pid, u32 tid, u64 time)
 	return low;
 }
 
+u64 table_time_of_birth(const struct table *table, u32 pid, u32 tid)
+{
+	const struct entry *entry = table->entries + table_seek(table, pid, tid, 0);
+	bool is_known = entry < table->entries + table->count && entry_is_of(entry, pid, tid);
+
+	return is_known && entry->kind == KIND_FORK ? entry->time : 0;
+}
+
 bool table_insert(struct table *table, u32 at, const struct entry *entry)
 {
 	struct entry *place = &table->entries[at];

@@ -46,6 +46,7 @@ struct table {
 
 /* table.c */
 u32 table_seek(const struct table *table, u32 pid, u32 tid, u64 time); /* past that time */
+u64 table_time_of_birth(const struct table *table, u32 pid, u32 tid);  /* 0: before the table's */
 bool table_insert(struct table *table, u32 at, const struct entry *entry);
 bool table_add(struct table *table, const struct perf_event_header *record, const char *name,
 	       u64 time);

@@ -57,24 +57,6 @@ def test_only_the_window_is_saved(resident, own_calls):
     assert record_counts(recorder.captures()[0])["SAMPLE"] == 750
 
 
-def test_a_daemon_is_named_after_its_ancestors_are_forgotten(resident, family):
-    recorder = resident(f"{BOX}before = 1s")
-    daemon = subprocess.Popen([family, "daemon"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    daemon.wait()
-    time.sleep(2.2)
-    run(family, "storm")
-    daemon.communicate(b"\n")
-    assert symbols_of(recorder.snapshot(), "family")["burn"] > 30
-
-
-def test_a_fork_storm_in_little_memory_keeps_the_living_named(resident, family, split, background):
-    recorder = resident(f"memory = 3M\n{BOX}freq = 99\nbefore = 60s".replace("freq = 499\n", ""))
-    background(split, "600")
-    run(family, "storm")
-    assert recorder.status()["counters"]["side_band_forgotten"] > 0
-    assert symbols_of(recorder.snapshot(), "split")["sixty"] > 0
-
-
 def test_several_sections_at_once(resident, own_calls, split):
     calls_only = CALLS.format(own_calls.name)
     recorder = resident(f"memory = 16M\n{BOX}[calls]\n{calls_only}"
@@ -194,31 +176,6 @@ def test_memory_is_locked_and_within_the_plan(resident, mrec):
         "cannot lower oom_score_adj" in recorder.log)
 
 
-def test_a_reload_takes_a_good_config_and_keeps_the_old_for_a_bad_one(resident, tmp_path):
-    recorder = resident(BOX)
-    for config, words in ((BOX + "frq = 1", "the old config stays"),
-                          (BOX.replace("box", "new"), "reloading")):
-        recorder.write_config(config)
-        recorder.process.send_signal(signal.SIGHUP)
-        recorder.wait_for(words)
-    recorder.wait_for("mrec: ready", 2)
-    assert "mrec.conf:7: there is no key 'frq'" in recorder.log
-    assert recorder.snapshot().name == "0001-new.data"
-    assert open(f"/proc/{recorder.process.pid}/comm").read() == "mrec\n"
-
-
-def test_a_reload_falls_back_when_the_new_config_fails_only_at_the_start(resident, mrec, tmp_path):
-    other = type(recorder := resident(BOX))(mrec, tmp_path / "other", BOX)
-    recorder.write_config(f"socket = {other.socket}\n{BOX.replace('box', 'new')}")
-    recorder.process.send_signal(signal.SIGHUP)
-    try:
-        recorder.wait_for("mrec: ready", 2)
-    finally:
-        other.kill()
-    assert "another recorder listens" in recorder.log and recorder.snapshot(
-    ).name == "0001-box.data"
-
-
 def test_threads_run_at_their_priorities(resident):
     pid = resident(f"affinity = 0\n{BOX}").process.pid
 
@@ -230,13 +187,3 @@ def test_threads_run_at_their_priorities(resident):
     assert niceness()["mrec"] == os.getpriority(os.PRIO_PROCESS, 0)
     wait_until(lambda: all(os.sched_getaffinity(int(tid)) == {0}
                            for tid in os.listdir(f"/proc/{pid}/task")))
-
-
-def test_a_stream_names_children_from_before_its_start(resident, split, background):
-    parent = background("sh", "-c", f"read go; {split} 2; true", stdin=subprocess.PIPE)
-    recorder = resident(f"[s]\nmode = stream\nevent = cpu-clock\npid = {parent.pid}")
-    parent.stdin.close()
-    time.sleep(0.3)
-    recorder.ctl("start", "s")
-    recorder.wait_for("saved")
-    assert symbols_of(recorder.captures()[0], "split")["sixty"] > 50

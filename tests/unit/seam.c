@@ -41,7 +41,7 @@ static size_t limited(size_t size)
 	return seam.write_limit ? MIN(size, seam.write_limit) : size;
 }
 
-WRAP(int, open64, const char *path, int flags, int mode)
+WRAP(int, openat64, int directory, const char *path, int flags, int mode)
 {
 	char moved[PATH_MAX];
 
@@ -49,7 +49,7 @@ WRAP(int, open64, const char *path, int flags, int mode)
 		snprintf(moved, sizeof(moved), "%s%s", seam.root, path);
 		path = moved;
 	}
-	return fails(SEAM_OPEN) ? -1 : __real_open64(path, flags, mode);
+	return fails(SEAM_OPEN) ? -1 : __real_openat64(directory, path, flags, mode);
 }
 
 WRAP(ssize_t, read, int fd, void *buffer, size_t size)

@@ -5,7 +5,7 @@ unit-support := $(O)/tests/unit/unit.o $(O)/tests/unit/seam.o
 fuzz-support := $(O)/tests/unit/fuzz.o
 unit-programs := $(patsubst %.c,$(O)/%,$(or $(UNITS),$(wildcard tests/unit/test_*.c)))
 fuzz-programs := $(patsubst %.c,$(O)/%,$(or $(FUZZERS),$(wildcard tests/fuzz/*.c)))
-seam-calls := open64 read pread64 write pwrite64 writev pwritev64 fdatasync ioctl syscall \
+seam-calls := openat64 read pread64 write pwrite64 writev pwritev64 fdatasync ioctl syscall \
 	clock_gettime
 
 .PHONY: unit-programs fuzz-programs tidy

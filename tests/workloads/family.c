@@ -57,6 +57,12 @@ int main(int argc, char **argv)
 		burn(200);
 	} else if (strcmp(mode, "daemon") == 0) {
 		become_daemon();
+	} else if (strcmp(mode, "late-daemon") == 0) {
+		getchar();
+		become_daemon();
+	} else if (strcmp(mode, "leaderless") == 0) {
+		pthread_create(&thread, NULL, run_worker, "endless");
+		pthread_exit(NULL);
 	} else if (strcmp(mode, "threads") == 0) {
 		pthread_create(&thread, NULL, run_worker, "endless");
 		burn(600000);
