@@ -59,6 +59,7 @@ pid_t spawn_program(const char *const argv[], int stdout_fd); /* stdout_fd -1: /
 
 /* Build ids. These give the length, at most BUILD_ID_MAX, or 0 where there is none. */
 size_t build_id_of_elf(int fd, u8 *build_id);
+size_t build_id_of_vdso(u8 *build_id);
 size_t build_id_of_notes(const char *path, u8 *build_id); /* /sys/kernel/notes, for one */
 
 /* The kernel's architecture as uname spells it, even for a 32-bit mrec on a 64-bit kernel. */

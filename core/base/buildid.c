@@ -1,5 +1,6 @@
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 
 #include "core/api/perf_abi.h"
 #include "core/api/sys.h"
@@ -35,7 +36,7 @@ size_t build_id_of_notes(const char *path, u8 *build_id)
 	return size;
 }
 
-size_t build_id_of_elf(int fd, u8 *build_id)
+static size_t find_in_elf(int fd, u64 start, u8 *build_id)
 {
 	union {
 		Elf32_Ehdr narrow;
@@ -47,12 +48,12 @@ size_t build_id_of_elf(int fd, u8 *build_id)
 	} segment;
 	size_t size = 0;
 
-	if (sys_pread(fd, &file, sizeof(file), 0) != sizeof(file) ||
+	if (sys_pread(fd, &file, sizeof(file), start) != sizeof(file) ||
 	    memcmp(file.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return 0;
 
 	bool wide = file.wide.e_ident[EI_CLASS] == ELFCLASS64;
-	u64 table = wide ? file.wide.e_phoff : file.narrow.e_phoff;
+	u64 table = start + (wide ? file.wide.e_phoff : file.narrow.e_phoff);
 	size_t count = MIN(wide ? file.wide.e_phnum : file.narrow.e_phnum, MAX_SEGMENTS);
 	ssize_t entry = wide ? sizeof(segment.wide) : sizeof(segment.narrow);
 
@@ -61,8 +62,23 @@ size_t build_id_of_elf(int fd, u8 *build_id)
 			break;
 		if (segment.wide.p_type == PT_NOTE)
 			size = find_in_notes(
-				fd, wide ? segment.wide.p_offset : segment.narrow.p_offset,
+				fd,
+				start + (wide ? segment.wide.p_offset : segment.narrow.p_offset),
 				wide ? segment.wide.p_filesz : segment.narrow.p_filesz, build_id);
 	}
+	return size;
+}
+
+size_t build_id_of_elf(int fd, u8 *build_id)
+{
+	return find_in_elf(fd, 0, build_id);
+}
+
+size_t build_id_of_vdso(u8 *build_id)
+{
+	int fd = sys_open("/proc/self/mem", O_RDONLY);
+	size_t size = fd < 0 ? 0 : find_in_elf(fd, getauxval(AT_SYSINFO_EHDR), build_id);
+
+	sys_close(&fd);
 	return size;
 }

@@ -22,14 +22,17 @@ static void put_ids(struct writer *writer, const struct event *event, u32 first,
 		writer_put_u64(writer, event->ids[i].id);
 }
 
-static void put_attr_record(struct writer *writer, const struct event *event, u32 first)
+static void put_attr_records(struct writer *writer, const struct event *event, u32 first)
 {
-	u32 end = MIN(ids_in(writer, event), first + MAX_IDS_IN_RECORD);
+	do {
+		u32 end = MIN(ids_in(writer, event), first + MAX_IDS_IN_RECORD);
 
-	writer_put_header(writer, PERF_RECORD_HEADER_ATTR, 0,
-			  sizeof(event->attr) + (end - first) * sizeof(u64));
-	writer_put(writer, &event->attr, sizeof(event->attr));
-	put_ids(writer, event, first, end);
+		writer_put_header(writer, PERF_RECORD_HEADER_ATTR, 0,
+				  sizeof(event->attr) + (end - first) * sizeof(u64));
+		writer_put(writer, &event->attr, sizeof(event->attr));
+		put_ids(writer, event, first, end);
+		first = end;
+	} while (first < ids_in(writer, event));
 }
 
 static void put_attr_table(struct writer *writer)
@@ -59,7 +62,7 @@ void writer_events(struct writer *writer, struct event_list events)
 		if (writer->fd >= 0)
 			event->ids_in_file = load_acquire(&event->nr_ids);
 		if (writer->layout == LAYOUT_PIPE)
-			put_attr_record(writer, event, 0);
+			put_attr_records(writer, event, 0);
 	}
 	if (writer->layout == LAYOUT_PIPE)
 		return;
@@ -82,7 +85,7 @@ void writer_update_ids(struct writer *writer)
 		event->ids_in_file = load_acquire(&event->nr_ids);
 		has_grown |= event->ids_in_file > known;
 		if (event->ids_in_file > known && writer->layout == LAYOUT_PIPE)
-			put_attr_record(writer, event, known);
+			put_attr_records(writer, event, known);
 	}
 	if (!has_grown || writer->layout == LAYOUT_PIPE)
 		return;

@@ -109,13 +109,21 @@ static void note_exit(pid_t pid, int status)
 	stop();
 }
 
+/* A blocked signal comes even if it is ignored, as nohup has it. */
+static bool is_ignored(int signal)
+{
+	struct sigaction action;
+
+	return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
 static void on_signal(int signal)
 {
 	struct section *section = recorder.sections;
 
 	if (signal == SIGCHLD)
 		recorder_reap(note_exit);
-	else if (signal != SIGUSR2)
+	else if (signal != SIGUSR2 && !(signal == SIGHUP && is_ignored(signal)))
 		stop();
 	if (signal == SIGUSR2 && section->takes_snapshots && section->mode == MODE_STREAM)
 		stream_command(section, COMMAND_SNAPSHOT);

@@ -9,6 +9,7 @@
 #include "core/recorder/internal.h"
 
 #define SUFFIX_ROOM 32
+#define MAX_LINKS   40 /* the kernel's */
 
 static const char *chosen;
 static bool has_time_stamps, is_special;
@@ -145,6 +146,24 @@ static int check_access(const char *path)
 	return error < 0 ? fail_errno(error, "cannot create %s", path) : 0;
 }
 
+/* The file is replaced by a rename, which must not hit a link such as /dev/stdout. */
+static const char *follow_links(const char *path)
+{
+	static char followed[PATH_SIZE];
+	char target[PATH_SIZE];
+	ssize_t length;
+
+	format(followed, sizeof(followed), "%s", path);
+	for (int i = 0; i < MAX_LINKS && (length = readlink(followed, target, sizeof(target))) > 0;
+	     i++) {
+		char *slash = target[0] == '/' ? NULL : strrchr(followed, '/');
+		char *name = slash ? slash + 1 : followed;
+
+		format(name, followed + sizeof(followed) - name, "%.*s", (int)length, target);
+	}
+	return followed;
+}
+
 int record_output_choose(const char *path, bool is_switching)
 {
 	/* A pipe's buffer must hold the longest record. */
@@ -153,6 +172,10 @@ int record_output_choose(const char *path, bool is_switching)
 	struct stat status;
 	bool exists = !stat(path, &status);
 
+	if (!exists && errno == ELOOP)
+		return fail_errno(-ELOOP, "cannot create %s", path);
+	if (strcmp(path, "-") != 0 && (!exists || S_ISREG(status.st_mode)))
+		path = follow_links(path);
 	if (!*path || strlen(path) >= PATH_SIZE - SUFFIX_ROOM)
 		return refuse("the output's name must have from 1 to %d bytes",
 			      PATH_SIZE - SUFFIX_ROOM - 1);

@@ -18,6 +18,8 @@ static struct {
 	u8 build_id[BUILD_ID_MAX], build_id_size;
 } kernel = {.name = KERNEL_NAME "_text", .size = UNKNOWN_SIZE};
 
+static u8 vdso_build_id[BUILD_ID_MAX], vdso_build_id_size;
+
 static int find_start(char *line, void *context)
 {
 	const char *cursor = line, *name = strrchr(line, ' ');
@@ -48,6 +50,9 @@ static int locate_kernel(void)
 	bool is_sampled = false;
 
 	kernel.build_id_size = (u8)build_id_of_notes("/sys/kernel/notes", kernel.build_id);
+	/* Without it perf takes names from its own machine's, which is right only on this one. */
+	if (recorder.is_resident)
+		vdso_build_id_size = (u8)build_id_of_vdso(vdso_build_id);
 	for_each_section(section)
 		is_sampled |= section_samples_kernel(section);
 	if (!is_sampled)
@@ -165,6 +170,8 @@ void kernel_put_build_ids(struct capture *capture)
 {
 	put_build_id(&capture->writer, PERF_RECORD_MISC_KERNEL, kernel.build_id,
 		     kernel.build_id_size, KERNEL_NAME);
+	put_build_id(&capture->writer, PERF_RECORD_MISC_USER, vdso_build_id, vdso_build_id_size,
+		     "[vdso]");
 	if (capture->is_final && section_samples_kernel(capture->section))
 		for_each_line(put_module_build_id, &capture->writer, "/proc/modules");
 }

@@ -64,3 +64,22 @@ def test_a_reader_that_leaves_ends_the_recording(mrec, split):
         f"{mrec} record -e cpu-clock -o - -- {split} 600 | head -c 100 >/dev/null", shell=True,
         capture_output=True, text=True, timeout=60)
     assert "cannot write stdout: Broken pipe" in done.stderr
+
+
+def test_under_nohup_a_hangup_does_not_end_it(mrec, split, tmp_path):
+    done = run("nohup", mrec, "record", "-e", "cpu-clock:u", "--", "sh", "-c",
+               f"kill -HUP $PPID; {split} 0.3", cwd=tmp_path)
+    assert "sixty" in {each.symbol for each in samples(tmp_path / "perf.data")}, done.stderr
+
+
+@pytest.mark.parametrize("old", [None, "precious"])
+def test_a_link_stays_and_its_target_gets_the_capture(record, split, tmp_path, old):
+    target = tmp_path / "disk" / "real.data"
+    target.parent.mkdir()
+    if old:
+        target.write_text(old)
+    (tmp_path / "disk" / "second").symlink_to("real.data")
+    (tmp_path / "perf.data").symlink_to("disk/second")
+    done = record("-e", "cpu-clock:u", split, "0.05")
+    assert (tmp_path / "perf.data").is_symlink() and len(samples(target)) == done.samples > 0
+    assert [path.read_text() for path in tmp_path.rglob("*.old")] == ([old] if old else [])

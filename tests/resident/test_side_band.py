@@ -1,12 +1,13 @@
 """Samples get their names, however a task came by them."""
 
+import re
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support.perf import samples, symbols_of
+from support.perf import perf, samples, symbols_of
 from support.recorder import run, wait_until
 
 pytestmark = pytest.mark.usefixtures("privileged")
@@ -74,3 +75,11 @@ def test_a_stream_names_children_from_before_its_start(resident, split, backgrou
     recorder.ctl("start", "s")
     recorder.wait_for("saved")
     assert symbols_of(recorder.captures()[0], "split")["sixty"] > 50
+
+
+def test_the_vdso_has_the_build_id_that_perf_gives_it(resident, tmp_path):
+    def vdso_id(path):
+        return re.findall(r"(\w+) +\[vdso\]", perf("buildid-list", path))
+
+    run("perf", "record", "-N", "-e", "cpu-clock", "-o", tmp_path / "stock.data", "true")
+    assert vdso_id(resident(BOX).snapshot()) == vdso_id(tmp_path / "stock.data") != []
