@@ -46,6 +46,8 @@ struct module {
 	void (*stream_snapshot)(struct capture *capture); /* SIGUSR2, with takes_snapshots */
 	/* Features. A stream file gets two calls: at its start, and with is_final. */
 	void (*describe)(struct capture *capture);
+	/* The highest feature, which takes long: a flight's file is on storage before this. */
+	void (*describe_slowly)(struct capture *capture);
 	void (*written)(struct capture *capture);           /* it is closed; see capture->result */
 	u64 (*checkpoint_version)(struct section *section); /* changes with its begin_records() */
 

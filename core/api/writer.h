@@ -4,7 +4,8 @@
  *
  * Order: writer_open, writer_events, [features], writer_begin_data, records, writer_end_data,
  * [features], writer_finish. Features go before the data in a pipe, after it in LAYOUT_ONCE, and in
- * both places in LAYOUT_COMMITTED, where the later set replaces the earlier.
+ * both places in LAYOUT_COMMITTED, where the later set replaces the earlier. A finished file of
+ * LAYOUT_ONCE may get features with higher bits, and be finished again; it stays valid meanwhile.
  */
 #pragma once
 
@@ -39,7 +40,7 @@ struct writer {
 	int fd; /* -1, with LAYOUT_PIPE: the stream stays in the buffer, and must fit it */
 	const char *path;
 	enum layout layout;
-	bool durable; /* sync between the steps of a commit, and at the end */
+	bool durable; /* sync before and after each change of the header */
 	/* Optional. Called before the file outgrows `granted`, which it raises, or else fails. */
 	int (*claim)(struct writer *writer, u64 size);
 	u64 granted;

@@ -87,6 +87,22 @@ bool is_not_mounted_yet(int error)
 	return recorder.is_resident && (error == -ENOENT || error == -EROFS);
 }
 
+/* On a busy board the rest may take seconds, and the watchdog may bite first. */
+static int secure_and_describe_slowly(struct capture *capture)
+{
+	int error = 0;
+
+	for_each_registered(module, module) {
+		if (error || !module->describe_slowly)
+			continue;
+		if (IS_ENABLED(CONFIG_RESIDENT) && recorder.is_resident)
+			storage_sync_directory(); /* publishing tries again, and reports */
+		module->describe_slowly(capture);
+		error = writer_finish(&capture->writer);
+	}
+	return error;
+}
+
 int capture_save(struct capture *capture, u64 expected_size, void (*write)(struct capture *capture))
 {
 	int error;
@@ -99,6 +115,8 @@ int capture_save(struct capture *capture, u64 expected_size, void (*write)(struc
 		write(capture);
 		error = writer_finish(&capture->writer);
 	}
+	if (!error)
+		error = secure_and_describe_slowly(capture);
 	if (!error)
 		error = output->publish(capture);
 	capture_close(capture, error);

@@ -237,6 +237,7 @@ static int finish_file(struct stream *stream, bool is_stopped)
 	writer_commit(writer);
 	if (!writer->error) {
 		capture_end(capture);
+		modules_call(describe_slowly, capture);
 		/* If only the later features found no room, the earlier ones stand. */
 		return writer_finish(writer) == -EDQUOT && writer->claim ? 0 : writer->error;
 	}

@@ -118,8 +118,8 @@ static void switch_header(struct writer *writer)
 		if (writer->filler)
 			writer_patch(writer, &filler, sizeof(filler), writer->filler);
 		writer_update_ids(writer);
-		writer_sync(writer);
 	}
+	writer_sync(writer); /* a header that has reached storage never promises too much */
 	memset(header->features, 0, sizeof(header->features));
 	for (u32 i = 0; i < writer->features.count; i++) {
 		u8 bit = writer->features.bits[i];

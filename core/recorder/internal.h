@@ -66,7 +66,18 @@ void reload_cancel(void);
 int reload_finish(void); /* returns only without a reload, or on failure */
 
 /* storage.c */
-bool storage_describe(const char *name, const char *suffix, struct stored_capture *capture);
+enum stored_kind {
+	STORED_OTHER,
+	STORED_CAPTURE,
+	STORED_UNFINISHED
+};
+
+#define STORAGE_SAVING ".saving"
+enum stored_kind storage_describe(const char *name, struct stored_capture *capture);
+
+/* rescue.c */
+bool storage_rescue(struct stored_capture *leftover); /* if it is whole, it gets its name */
+void storage_rescue_soon(void);
 
 /* storage_output.c */
 bool storage_is_open(unsigned number);

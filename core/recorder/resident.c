@@ -178,6 +178,7 @@ static int run_resident(int argc, char **argv, struct text *out)
 		reload_fall_back();
 		return error;
 	}
+	storage_rescue_soon();
 	start_boot_streams();
 	notice_listener = announce;
 	warn_never_wait();

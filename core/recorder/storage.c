@@ -22,26 +22,30 @@ static char *pin_path(char path[PATH_SIZE], const struct stored_capture *capture
 	return format(path, PATH_SIZE, "%s.pin", capture->path);
 }
 
-bool storage_describe(const char *name, const char *suffix, struct stored_capture *capture)
+enum stored_kind storage_describe(const char *name, struct stored_capture *capture)
 {
 	const char *section = name, *end = strchrnul(name, '.');
+	bool is_unfinished = strcmp(end, ".data" STORAGE_SAVING) == 0;
 	char pin[PATH_SIZE];
 	struct stat status;
 	u64 number;
 
 	if (!scan_number(&section, 10, &number) || !number || number > INT32_MAX ||
-	    *section++ != '-' || end - section > SECTION_NAME_MAX || strcmp(end, suffix) != 0)
-		return false;
+	    *section++ != '-' || end - section > SECTION_NAME_MAX ||
+	    (!is_unfinished && strcmp(end, ".data") != 0))
+		return STORED_OTHER;
 	format(capture->path, sizeof(capture->path), "%s/%s", recorder.directory, name);
 	if (lstat(capture->path, &status) || !S_ISREG(status.st_mode))
-		return false;
+		return STORED_OTHER;
 	format(capture->section, sizeof(capture->section), "%.*s", (int)(end - section), section);
 	capture->number = (unsigned)number;
 	capture->size = status.st_size;
 	capture->modified = status.st_mtime;
 	capture->is_pinned = !access(pin_path(pin, capture), F_OK);
 	capture->is_open = storage_is_open(capture->number);
-	return true;
+	if (is_unfinished && (capture->is_open || !storage_rescue(capture)))
+		return STORED_UNFINISHED;
+	return STORED_CAPTURE;
 }
 
 static int consider(const char *name, void *context)
@@ -53,7 +57,7 @@ static int consider(const char *name, void *context)
 
 	scan_number(&digits, 10, &number);
 	if (number < search->low || number > search->high ||
-	    !storage_describe(name, ".data", &capture))
+	    storage_describe(name, &capture) != STORED_CAPTURE)
 		return 0;
 	*search->found = capture;
 	*(search->wants_last ? &search->low : &search->high) = capture.number;

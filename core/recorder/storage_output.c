@@ -12,7 +12,6 @@
 #include "core/capture/internal.h"
 #include "core/recorder/internal.h"
 
-#define TEMPORARY   ".data.saving"
 #define GRANT_STEP  (256 * KIB)
 #define MAX_RESERVE (4 * MIB)
 #define MIN_CAPTURE (16 * KIB)
@@ -54,11 +53,14 @@ static int survey_entry(const char *name, void *context)
 {
 	struct survey *survey = context;
 	struct stored_capture capture;
+	enum stored_kind kind = storage_describe(name, &capture);
 	u64 droppable;
 
-	if (storage_describe(name, TEMPORARY, &capture) && !capture.is_open)
-		unlink(capture.path); /* a power cut left it */
-	if (!storage_describe(name, ".data", &capture))
+	/* A power cut left it torn; or another thread has just rescued it, and its number is taken.
+	 */
+	if (kind == STORED_UNFINISHED && !capture.is_open && unlink(capture.path))
+		survey->last = MAX(survey->last, capture.number);
+	if (kind != STORED_CAPTURE)
 		return 0;
 	droppable = is_droppable(&capture) ? capture.size : 0;
 	survey->used += capture.is_open ? 0 : capture.size;
@@ -146,7 +148,7 @@ static int claim(struct writer *writer, u64 size)
 
 static char *temporary_path(char path[PATH_SIZE], const struct capture *capture)
 {
-	return format(path, PATH_SIZE, "%s.saving", capture->path);
+	return format(path, PATH_SIZE, "%s" STORAGE_SAVING, capture->path);
 }
 
 static int create_locked(struct capture *capture, enum layout layout, u64 expected_size)

@@ -6,6 +6,9 @@ from pathlib import Path
 from boards.harness import Guest, Job, build_program
 from support.perf import samples
 
+# Saving runs at low priority, and reads kallsyms: minutes, on a busy emulated board.
+SAVING_TIMEOUT = 600.0
+
 
 def program(arch: str, name: str) -> Path:
     return build_program(arch, f"tests/boards/programs/{name}.c")
@@ -47,7 +50,7 @@ class Resident:
         self.job.wait_for("mrec: ready")
 
     def ctl(self, verb: str) -> str:
-        return self.guest.check(f"mrec ctl -s {self.socket} {verb}")
+        return self.guest.check(f"mrec ctl -s {self.socket} {verb}", SAVING_TIMEOUT)
 
     def saved(self, verb: str) -> Path:
         """Asks a verb that answers `ok PATH`."""

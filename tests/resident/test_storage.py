@@ -1,11 +1,12 @@
 """`storage`, pins, and the file system's own limit."""
 
 import json
+import os
 
 import pytest
 
-from support.perf import lost_records, record_counts, samples
-from support.recorder import CALL, run
+from support.perf import JUDGES, lost_records, record_counts, samples
+from support.recorder import CALL, run, wait_until
 
 pytestmark = pytest.mark.usefixtures("privileged")
 
@@ -25,7 +26,8 @@ def numbers(recorder):
 def test_the_first_capture_and_pinned_ones_stay_and_the_oldest_go(resident, calling):
     section, program = calling
     recorder = resident(f"storage = 400K\n[box]\n{section}before = 1h")
-    (recorder.directory.mkdir(), (recorder.directory / "notes.txt").write_text("mine"))
+    recorder.directory.mkdir()
+    (recorder.directory / "notes.txt").write_text("mine")
     run(program, 1000)
     for number in range(1, 9):
         recorder.snapshot()
@@ -49,9 +51,34 @@ def test_numbers_go_on_after_a_restart_and_leftovers_go(resident):
     recorder.kill()
     (recorder.directory / "0002-box.data.saving").write_text("torn")
     recorder = resident("[box]\nevent = cpu-clock")
-    assert len(samples(recorder.snapshot())) > 0 or numbers(recorder) == [1, 2]
+    recorder.snapshot()
     assert sorted(path.name for path in recorder.directory.iterdir()) == [
         "0001-box.data", "0002-box.data"]
+
+
+@pytest.mark.parametrize("nth_sync, is_whole", [(1, False), (2, True)])
+def test_a_capture_is_rescued_once_its_samples_are_on_storage(resident, calling, tmp_path, nth_sync,
+                                                              is_whole):
+    """The syncs come before and after the header, and again once the symbols are added."""
+    section, program = calling
+    config = f"on-capture = /bin/rm\n[box]\n{section}"
+    recorder = resident(config, wrapper=(
+        "strace", "-D", "-f", "-o", "/dev/null", "-e", "trace=fdatasync", "-e",
+        f"inject=fdatasync:signal=KILL:when={nth_sync}"))
+    run(program, 100)
+    assert recorder.ctl("snapshot", check=False).returncode
+    recorder.process.wait()
+    [leftover] = recorder.directory.iterdir()
+    os.link(leftover, tmp_path / "kept")
+    recorder = resident(config)
+    if is_whole:
+        recorder.wait_for(f"rescued {recorder.directory}/0001-box.data")
+        wait_until(lambda: not list(recorder.directory.iterdir()), "on-capture")
+        for judge in JUDGES:
+            assert [each.comm for each in samples(tmp_path / "kept", judge=judge)] == [
+                program.name] * 100
+    else:
+        assert recorder.snapshot().name == "0001-box.data" and "mrec: rescued" not in recorder.log
 
 
 def test_a_capture_that_is_too_large_keeps_its_newest_samples(resident, calling):
