@@ -112,10 +112,18 @@ int event_ioctl(const struct event *event, const struct ring *ring, unsigned lon
 void channel_enable(struct channel *channel, bool enable)
 {
 	channel->is_enabled = enable;
-	for_each_event(event, channel)
-		if (event->leader == event && !(enable && event->attr.enable_on_exec))
-			event_ioctl(event, NULL,
-				    enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	for_each_event(event, channel) {
+		if (event->leader != event || (enable && event->attr.enable_on_exec))
+			continue;
+
+		/* A security policy may allow the open, and forbid this. */
+		int error = event_ioctl(event, NULL,
+					enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+
+		if (error && enable)
+			warn("cannot enable %s for %s: %s", event->name, channel->purpose,
+			     strerror(-error));
+	}
 }
 
 void channel_forget_closed_ids(struct channel *channel)

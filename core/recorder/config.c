@@ -200,7 +200,7 @@ int config_parse(const char *text, u64 wanted_lines)
 {
 	struct parser parser = {0};
 	unsigned optional = 0;
-	int error = 0;
+	int error;
 
 	config_set_defaults();
 	for (recorder.line = 1; *text; recorder.line++, text = next_line(text)) {
@@ -225,7 +225,8 @@ int config_parse(const char *text, u64 wanted_lines)
 			return error;
 	}
 	for_each_section(section)
-		if (!error)
-			error = section_check_keys(section);
-	return error;
+		if (section_check_keys(section))
+			return -EUSAGE;
+	recorder.line = 0;
+	return 0;
 }

@@ -118,10 +118,8 @@ static int load(void)
 	if (recorder.config_text && !(error = reload_plan()))
 		error = plan(recorder.config_text,
 			     optional_lines_that_work(recorder.config_text, plan));
-	if (!error && !recorder.sections) {
-		recorder.line = 0;
+	if (!error && !recorder.sections)
 		error = refuse("there is nothing to record: add a section, like [blackbox]");
-	}
 	if (error && recorder.line)
 		return fail(error, "%s:%u: %s", recorder.config_path, recorder.line, error_text());
 	return error ? fail(error, "%s: %s", recorder.config_path, error_text()) : 0;
