@@ -91,7 +91,7 @@ def write_until_cut(guest, delay):
 
 
 def assert_survived(guest, name, log):
-    guest.check(f"rm -rf found; mkdir found; cp /mnt/{name}/mrec/*.data found")
+    guest.check(f"rm -rf found; mkdir found; cp /mnt/{name}/mrec/*.data* found")
     found = guest.share / "found"
     promised = re.findall(r"^ok \S+/(\S+\.data)\n", log, re.MULTILINE)
     assert promised
@@ -101,6 +101,11 @@ def assert_survived(guest, name, log):
     # but must not stand there damaged under a capture's name.
     for path in [found / promised[-1], *sorted(found.glob("*-box.data"))[len(promised):]]:
         assert samples(path), f"{name}: {path.name}"
+    # What has its header would be rescued.
+    for path in found.glob("*-box.data.saving"):
+        if any(path.read_bytes()[DATA_SIZE_OFFSET:][:8]):
+            print(f"{name}: {path.name} has a header")
+            assert samples(path), f"{name}: {path.name}"
 
     # The newest commit that was seen may have been only in the page cache; the one before is safe.
     [stream] = found.glob("*-log.data")
