@@ -16,6 +16,7 @@ from support.perfdata import notes
 from support.recorder import CALL, Recorder, run
 
 BOX = "[box]\nevent = cpu-clock\nfreq = 499\ncall-graph = fp\n"
+SCAN_FIRST = "priority = fifo 1\n"  # then all of /proc is read before `ready`
 
 
 @contextmanager
@@ -39,9 +40,9 @@ def armed(scratch: Path, config: str) -> Iterator[Recorder]:
         recorder.stop()
 
 
-def time_to_arm(scratch: Path) -> float:
-    (scratch
-     / "conf").write_text(f"directory = {scratch}\nsocket = {scratch}/sock\nmemory = 64M\n{BOX}")
+def time_to_arm(scratch: Path, keys: str = "") -> float:
+    config = f"directory = {scratch}\nsocket = {scratch}/sock\nmemory = 64M\n{keys}{BOX}"
+    (scratch / "conf").write_text(config)
     start = time.monotonic()
     with subprocess.Popen([build_defconfig(), "-c", scratch / "conf"],
                           stderr=subprocess.PIPE) as process:
@@ -97,16 +98,16 @@ def freeze_times(scratch: Path, trigger: str) -> list[float]:
 
 def figures(scratch: Path) -> Iterator[Figure]:
     with processes(200, "sleep", 600):
-        times = interleave(
-            11, {
-                "mrec": functools.partial(time_to_arm, scratch), **{
-                    name: functools.partial(perf_time_to_arm, perf, scratch)
-                    for name, perf in PERFS.items()}})
-        yield Figure(
-            "Exec to armed, 200 more processes running",
-            spread(times["mrec"], " ms")
-            + "".join(f"; {ratio(times['mrec'], times[name])} of {name}" for name in PERFS),
-            "20 ms, 0.1 of perf")
+        times = interleave(11, {
+            "armed": functools.partial(time_to_arm, scratch),
+            "scanned": functools.partial(time_to_arm, scratch, SCAN_FIRST),
+            **{name: functools.partial(perf_time_to_arm, perf, scratch)
+               for name, perf in PERFS.items()}})
+    for kind, what, target in (
+            ("armed", "Exec to armed, 200 more processes running", "20 ms, 0.1 of perf"),
+            ("scanned", "The same with `priority`, which reads all of `/proc` first", "")):
+        ratios = "".join(f"; {ratio(times[kind], times[name])} of {name}" for name in PERFS)
+        yield Figure(what, spread(times[kind], " ms") + ratios, target)
     with armed(scratch,
                f'{BOX}trigger = kmsg "never said"\ntrigger = cpu > 99% for 60s') as recorder:
         yield Figure("Armed with `kmsg` and `cpu`, quiet machine",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from bench import Figure, cost_of, measured, usage_in
-from bench.resident import armed, processes, time_to_arm
+from bench.resident import SCAN_FIRST, armed, processes, time_to_arm
 from support.build import build_defconfig, build_workload
 from support.recorder import CALL, run
 
@@ -20,7 +20,11 @@ def figures(scratch: Path) -> Iterator[Figure]:
 
     def arm(factor: int) -> float:
         with processes(100 * factor, "sleep", 600):
-            return time_to_arm(scratch)
+            return time_to_arm(scratch, SCAN_FIRST)
+
+    def arm_beside_mappings(factor: int) -> float:
+        with processes(1, build_workload("family"), "maps", 5000 * factor):
+            return time_to_arm(scratch, SCAN_FIRST)
 
     def open_events(factor: int) -> float:
         return cost_of(mrec, "record", "-e", ",".join(["cs"] * 100 * factor), "-o", path,
@@ -31,8 +35,10 @@ def figures(scratch: Path) -> Iterator[Figure]:
         seconds, peaks[factor] = usage_in(run(*measured(mrec, "report", path)).stdout)
         return seconds
 
-    yield Figure("Arming beside 1,000 processes and their mappings, against 100", growth(arm),
+    yield Figure("Arming and reading `/proc`: 1,000 processes, against 100", growth(arm),
                  "at most 10")
+    yield Figure("The same: 50,000 executable mappings, against 5,000",
+                 growth(arm_beside_mappings), "at most 10")
     yield Figure("Recording 1,000 events, against 100", growth(open_events), "at most 10")
     yield Figure("Reporting a file of a million samples, against 100,000",
                  f"{growth(report)}, {peaks[10] / peaks[1]:.2f} times the memory", "at most 10")

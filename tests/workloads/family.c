@@ -1,8 +1,11 @@
 /* family MODE: the ways in which a task can come by its name and its mappings. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -47,6 +50,16 @@ static void become_daemon(void)
 	puts("done");
 }
 
+static void map_own_code(long times)
+{
+	int self = open("/proc/self/exe", O_RDONLY);
+
+	while (times--)
+		if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) == MAP_FAILED)
+			_exit(1);
+	pause();
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -66,6 +79,8 @@ int main(int argc, char **argv)
 	} else if (strcmp(mode, "threads") == 0) {
 		pthread_create(&thread, NULL, run_worker, "endless");
 		burn(600000);
+	} else if (strcmp(mode, "maps") == 0 && argc > 2) {
+		map_own_code(atol(argv[2]));
 	} else if (strcmp(mode, "storm") == 0) {
 		for (int i = 0; i < 6000; i++)
 			if (!fork() || wait(NULL) < 0)
