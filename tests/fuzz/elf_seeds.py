@@ -5,4 +5,8 @@ from support.recorder import run
 
 
 def seed(directory: Path) -> None:
-    run("strip", "--strip-debug", "-o", directory / "calls", build_workload("calls"))
+    program = build_workload("calls", "-Wl,-z,noseparate-code,-z,norelro")
+    for name, *options in (["wide", "--strip-debug"], ["stripped", "--strip-all"],
+                           ["narrow", "--strip-debug", "-O", "elf32-little"],
+                           ["debug", "--only-keep-debug"]):
+        run("objcopy", *options, program, directory / name)

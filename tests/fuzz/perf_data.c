@@ -4,15 +4,36 @@
 #include "drivers/report/report.h"
 #include "tests/unit/fuzz.h"
 
-#define MEMORY_SIZE (640 * KIB)
+/* Little, so that a short file can fill the report's tables. */
+#define MEMORY_SIZE (READER_MEMORY + 64 * KIB)
+
+static void check_fits_screen(const char *text)
+{
+	int lines = 0;
+
+	for (; *text; text = strchr(text, '\n') + 1)
+		if (++lines > LINES || strcspn(text, "\n") > COLUMNS)
+			abort();
+}
+
+static void report(const char *path, bool folded, struct text *out)
+{
+	u8 *memory = calloc(1, MEMORY_SIZE);
+
+	report_file(path, folded, (struct pool){memory, MEMORY_SIZE}, out);
+	free(memory);
+}
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
-	struct text out = fuzz_terminal();
-	u8 *memory = calloc(1, MEMORY_SIZE);
+	char buffer[2 * LINES * COLUMNS];
+	struct text terminal = fuzz_terminal(), screen = text_buffer(buffer, sizeof(buffer));
+	const char *path = fuzz_file(bytes, size);
 
-	report_file(fuzz_file(bytes, size), size % 2, (struct pool){memory, MEMORY_SIZE}, &out);
-	text_flush(&out);
-	free(memory);
+	report(path, true, &terminal);
+	report(path, false, &screen);
+	check_fits_screen(screen.data);
+	text_write(&terminal, screen.data, screen.length);
+	text_flush(&terminal);
 	return 0;
 }

@@ -1,49 +1,80 @@
-/* The input is a description and then samples, sealed with good sums so that recovery reads them.
- */
+/* The input is chunks, each after a short head. They get good sums, so that recovery reads them. */
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "core/capture/internal.h"
-#include "core/recorder/internal.h"
 #include "drivers/persist/persist.h"
 #include "tests/unit/fuzz.h"
 
+#define SIZE_LIMIT KIB /* so that the oldest samples must make way */
+
+struct head {
+	u16 words;
+	u8 kind, section, serial, time, window, is_incomplete;
+};
+
 static _Alignas(8) u8 buffer[SECOND_LABEL], write_buffer[16 * KIB];
 
-static u64 put_chunk(struct store *store, enum chunk_kind kind, const u8 *bytes, size_t size,
-		     u64 offset)
+static int create(struct capture *capture, enum layout layout, u64 expected_size)
 {
-	*store->buffer = (struct chunk){
-		.size = size / 8 * 8, .serial = 1, .kind = kind, .time = 9, .window = 9};
-	memcpy(store->buffer->bytes, bytes, size);
-	store_write(store, store->buffer, offset);
-	return offset + chunk_span(store->buffer);
+	capture->size_limit = SIZE_LIMIT;
+	writer_open(&capture->writer, sys_open("/dev/null", O_RDWR), "nowhere", layout,
+		    write_buffer, sizeof(write_buffer));
+	return 0;
+}
+
+static int publish(struct capture *capture)
+{
+	return 0;
+}
+
+static void close_file(struct capture *capture)
+{
+	sys_close(&capture->writer.fd);
+}
+
+/* Returns the bytes of the input that it took. */
+static size_t put_chunk(struct store *store, const u8 *bytes, size_t left)
+{
+	struct chunk *chunk = store->buffer;
+	struct head head;
+
+	memcpy(&head, bytes, sizeof(head));
+	*chunk = (struct chunk){.size = 8 * MIN(head.words, (left - sizeof(head)) / 8),
+				.kind = head.kind,
+				.section = head.section,
+				.serial = head.serial,
+				.time = head.time,
+				.window = head.window,
+				.is_incomplete = head.is_incomplete};
+	memcpy(chunk->bytes, bytes + sizeof(head), chunk->size);
+	store_write(store, chunk, store->size);
+	store->size += chunk_span(chunk);
+	return sizeof(head) + chunk->size;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
+	static const struct output nowhere = {create, publish, close_file, NULL, 0};
 	static struct capture capture;
-	struct store store = {-1, "store", 0, 1, (void *)buffer, sizeof(buffer)};
-	unsigned section = 0;
-	void *memory;
+	struct store store = {-1, "store", FIRST_CHUNK, 0, (void *)buffer, sizeof(buffer)};
+	bool is_found = true;
 
 	if (size > 32 * KIB)
 		return 0;
-	recorder = (struct recorder){.is_resident = true, .config_path = ""};
-	config_parse("write-budget = 1000G", 0);
-	recorder.directory = "saved";
-	output = &storage_output;
-	saver_buffer = write_buffer;
+	recorder.config_path = recorder.directory = "";
+	output = &nowhere;
 	store.fd = sys_open(fuzz_file(bytes, size), O_RDWR);
 	store_read_run(&store);
 	store.run = 1;
-	store.size = put_chunk(&store, CHUNK_DESCRIPTION, bytes, size, FIRST_CHUNK);
-	store.size = put_chunk(&store, CHUNK_SAMPLES, bytes + size / 16 * 8, size / 2, store.size);
-	memory = calloc(1, RECOVERY_MEMORY(&store));
-	if (recover_next(&store, &section, &capture, memory))
-		unlink(capture.path);
-	free(memory);
+	for (size_t at = 0; at + sizeof(struct head) <= size;)
+		at += put_chunk(&store, bytes + at, size - at);
+	for (unsigned section = 0; is_found; section++) {
+		void *memory = calloc(1, RECOVERY_MEMORY(&store));
+
+		is_found = recover_next(&store, &section, &capture, memory);
+		free(memory);
+	}
 	sys_close(&store.fd);
 	return 0;
 }

@@ -7,25 +7,25 @@
 #include "core/api/section.h"
 #include "core/api/sys.h"
 
-struct piece {
-	struct piece *next;
+struct block {
+	struct block *next;
 	u64 bytes[];
 };
 
-static struct piece *pieces, *lasting;
+static struct block *blocks, *lasting;
 
 void *__wrap_arena_alloc(size_t size);
 char *__wrap_arena_strndup(const char *text, size_t length);
 
 void *__wrap_arena_alloc(size_t size)
 {
-	struct piece *piece = calloc(1, sizeof(*piece) + size);
+	struct block *block = calloc(1, sizeof(*block) + size);
 
-	if (!piece)
+	if (!block)
 		abort();
-	piece->next = pieces;
-	pieces = piece;
-	return piece->bytes;
+	block->next = blocks;
+	blocks = block;
+	return block->bytes;
 }
 
 char *__wrap_arena_strndup(const char *text, size_t length)
@@ -37,13 +37,13 @@ void fuzz_forget_plan(void)
 {
 	if (!lasting) {
 		pmu_list();
-		lasting = pieces;
+		lasting = blocks;
 	}
-	while (pieces != lasting) {
-		struct piece *next = pieces->next;
+	while (blocks != lasting) {
+		struct block *next = blocks->next;
 
-		free(pieces);
-		pieces = next;
+		free(blocks);
+		blocks = next;
 	}
 	recorder = (struct recorder){.is_resident = true};
 	channels = NULL;
