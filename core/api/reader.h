@@ -84,12 +84,14 @@ const char *record_string(const struct perf_event_header *record, size_t offset)
 
 /* A file. */
 
-#define READER_MEMORY (132 * KIB) /* and for each event 400 bytes, its ids and its format */
+/*
+ * Each event adds 400 bytes, its ids and its format. A pool of a MiB or more gives a tenth of
+ * itself too, for putting records in order.
+ */
+#define READER_MEMORY (132 * KIB)
 
 struct reader {
-	char path[2 * 256]; /* of the file, which for a directory is DIRECTORY/data */
 	struct cursor cursor;
-	bool is_pipe;
 	/* Of each, only next, name, attr and tracepoint are set. A cut file has no formats. */
 	struct event *events;
 
@@ -97,23 +99,26 @@ struct reader {
 	u64 lost;        /* records that the kernel dropped */
 	u64 throttles;   /* times that it held sampling back */
 	u64 undecodable; /* records left out: damaged, or of no known event */
-	u64 late;        /* records given out of order, as in `perf record --overwrite` files */
+	u64 late;        /* records given out of order, for want of memory */
+
+	char path[2 * 256]; /* of the file, which for a directory is DIRECTORY/data */
 
 	/* The reader's own. */
-	struct file_section features[34];
 	struct id_entry **ids;
 	struct replay *replay;
+	struct file_section features[34];
 };
 
 /* Fails with words that name the cure. After a success, close it. */
 int reader_open(struct reader *reader, const char *path, struct pool *pool);
-int reader_open_fd(struct reader *reader, int fd, struct pool *pool); /* takes the descriptor */
 void reader_close(struct reader *reader);
 
-/* These may be called during a replay. The visits stop at a non-zero result, and return it. */
+/*
+ * These may be called during a replay. A string that is not there reads as "". The visits stop at a
+ * non-zero result, and return it.
+ */
 bool reader_has_feature(const struct reader *reader, unsigned bit);
-char *reader_string(const struct reader *reader, unsigned bit, char *buffer,
-		    size_t size); /* or "" */
+char *reader_string(const struct reader *reader, unsigned bit, char *buffer, size_t size);
 int reader_for_each_line(const struct reader *reader, unsigned bit,
 			 int (*visit)(char *line, void *context), void *context);
 

@@ -1,62 +1,8 @@
-/* Feature sections. They are read past the cursor's window, which a replay may be using. */
-#include "core/api/error.h"
-#include "core/api/sys.h"
+/* Feature sections. */
 #include "core/reader/internal.h"
 
 #define PERF_FEATURES 32
 #define LINE_SIZE     KIB
-
-struct extract extract_section(const struct reader *reader, struct file_section section)
-{
-	u64 size = reader->cursor.size, at = MIN(section.offset, size);
-
-	return (struct extract){reader->cursor.fd, at, at + MIN(section.size, size - at), false};
-}
-
-struct extract extract_part(struct extract *from, u64 size)
-{
-	struct extract part = *from;
-
-	from->failed |= size > from->end - from->at;
-	from->at = from->failed ? from->end : from->at + size;
-	part.end = from->failed ? part.at : from->at;
-	return part;
-}
-
-bool extract_bytes(struct extract *from, void *bytes, size_t size)
-{
-	u64 at = extract_part(from, size).at;
-
-	from->failed = from->failed || sys_pread(from->fd, bytes, size, at) != (ssize_t)size;
-	if (from->failed)
-		memset(bytes, 0, size);
-	return !from->failed;
-}
-
-u32 extract_u32(struct extract *from)
-{
-	u32 value;
-
-	extract_bytes(from, &value, sizeof(value));
-	return value;
-}
-
-u64 extract_u64(struct extract *from)
-{
-	u64 value;
-
-	extract_bytes(from, &value, sizeof(value));
-	return value;
-}
-
-char *extract_text(struct extract from, char *buffer, size_t size)
-{
-	size_t length = MIN(from.end - from.at, size - 1);
-
-	extract_bytes(&from, buffer, length);
-	buffer[length] = '\0';
-	return buffer;
-}
 
 static int feature_slot(u64 bit)
 {
@@ -142,9 +88,9 @@ int reader_for_each_mapping(struct reader *reader,
 	}
 	cursor->window.length = 0;
 	cursor_rewind(cursor);
-	while (!result && (status = cursor_next(cursor, &piece))) {
+	while (!result && (status = reader_next(reader, &piece))) {
 		if (status < 0)
-			return fail_errno(status, "cannot read %s", reader->path);
+			return status;
 		if (piece.record && mapping_decode(piece.record, &mapping))
 			result = visit(&mapping, context);
 	}

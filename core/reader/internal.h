@@ -10,7 +10,7 @@ u64 record_payload(const struct perf_event_header *record); /* bytes beyond head
 /* decode.c. 0 where the records bear no id. */
 u64 record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
 
-/* features.c: takes values from a part of the file. Past its end they are zero. */
+/* extract.c: takes values from a part of the file. Past its end they are zero. */
 struct extract {
 	int fd;
 	u64 at, end;
@@ -18,13 +18,15 @@ struct extract {
 };
 
 struct extract extract_section(const struct reader *reader, struct file_section section);
-struct extract extract_feature(const struct reader *reader, unsigned bit);
 struct extract extract_part(struct extract *from, u64 size);
 bool extract_bytes(struct extract *from, void *bytes, size_t size);
 u32 extract_u32(struct extract *from);
 u64 extract_u64(struct extract *from);
 char *extract_text(struct extract from, char *buffer, size_t size); /* as much as fits */
+
+/* features.c */
 void feature_found(struct reader *reader, u64 bit, struct file_section place);
+struct extract extract_feature(const struct reader *reader, unsigned bit);
 
 /* events.c. These fail only with -ENOMEM, and without words. */
 #define ID_BUCKETS 512
@@ -49,4 +51,7 @@ void merge_advance(struct merge *merge, bool has_ended); /* after a change to th
 
 /* replay.c */
 struct replay *replay_new(struct pool *pool);
-int refuse_compressed(const struct reader *reader);
+
+/* open.c. These fail with words. */
+int fail_to_read(const struct reader *reader, int error);
+int reader_next(struct reader *reader, struct piece *piece); /* like cursor_next() */

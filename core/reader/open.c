@@ -9,6 +9,27 @@
 #define PIPE_HEADER_SIZE 16
 #define FIRST_ATTR_SIZE  64 /* of Linux 2.6.31 */
 
+#define PERF_RECORD_COMPRESSED2 83
+
+int fail_to_read(const struct reader *reader, int error)
+{
+	return fail_errno(error, "cannot read %s", reader->path);
+}
+
+/* Only records tell of compression: `perf stat record` sets the feature without it. */
+int reader_next(struct reader *reader, struct piece *piece)
+{
+	int status = cursor_next(&reader->cursor, piece);
+	u32 type = status > 0 && piece->record ? piece->record->type : 0;
+
+	if (type == PERF_RECORD_COMPRESSED || type == PERF_RECORD_COMPRESSED2)
+		return fail(-ENOTSUP,
+			    "%s was compressed by perf record -z, and perf inject may leave it so: "
+			    "read it with perf, or record without -z",
+			    reader->path);
+	return status < 0 ? fail_to_read(reader, status) : status;
+}
+
 static int read_attrs(struct reader *reader, const struct file_header *header, struct pool *pool)
 {
 	struct extract table = extract_section(reader, header->attrs);
@@ -90,9 +111,8 @@ static int read_pipe_layout(struct reader *reader, struct pool *pool)
 	struct piece piece;
 	int status;
 
-	reader->is_pipe = true;
 	cursor->data = (struct file_section){PIPE_HEADER_SIZE, cursor->size - PIPE_HEADER_SIZE};
-	while ((status = cursor_next(cursor, &piece)) > 0)
+	while ((status = reader_next(reader, &piece)) > 0)
 		if (piece.record && read_header_record(reader, &piece, pool))
 			return -ENOMEM;
 	cursor_rewind(cursor);
@@ -122,8 +142,6 @@ static int check_magic(const char *path, const struct file_header *header, size_
 
 static int check_contents(const struct reader *reader)
 {
-	if (reader_has_feature(reader, HEADER_COMPRESSED))
-		return refuse_compressed(reader);
 	if (reader_has_feature(reader, HEADER_DIR_FORMAT))
 		return fail(-ENOTSUP,
 			    "%s has its samples in other files: read it with perf, or record "
@@ -154,48 +172,31 @@ static int load(struct reader *reader, struct pool *pool)
 {
 	struct file_header header = {0};
 	struct stat status;
-	ssize_t result;
+	ssize_t got;
+	int error;
 
 	if (fstat(reader->cursor.fd, &status))
-		return fail_errno(-errno, "cannot read %s", reader->path);
+		return fail_to_read(reader, -errno);
 	if (!S_ISREG(status.st_mode))
 		return fail(-ESPIPE, "%s is not a regular file: save the capture to one first",
 			    reader->path);
 	reader->cursor.size = status.st_size;
-	result = sys_pread(reader->cursor.fd, &header, MIN(sizeof(header), reader->cursor.size), 0);
-	if (result >= 0) {
-		result = check_magic(reader->path, &header, result);
-		if (result)
-			return (int)result;
-		result = read_layout(reader, &header, pool);
-	}
-	if (result == -ENOMEM)
+	got = sys_pread(reader->cursor.fd, &header, MIN(sizeof(header), reader->cursor.size), 0);
+	if (got < 0)
+		return fail_to_read(reader, (int)got);
+	error = check_magic(reader->path, &header, got);
+	error = error ? error : read_layout(reader, &header, pool);
+	if (error == -ENOMEM)
 		return fail(-ENOMEM,
 			    "%s has more events than fit in memory here: read it on a workstation",
 			    reader->path);
-	return result ? fail_errno((int)result, "cannot read %s", reader->path)
-		      : check_contents(reader);
-}
-
-static int load_or_close(struct reader *reader, struct pool *pool)
-{
-	int error = load(reader, pool);
-
-	if (error)
-		reader_close(reader);
-	return error;
-}
-
-int reader_open_fd(struct reader *reader, int fd, struct pool *pool)
-{
-	*reader = (struct reader){.cursor.fd = fd};
-	format(reader->path, sizeof(reader->path), "the capture");
-	return load_or_close(reader, pool);
+	return error ? error : check_contents(reader);
 }
 
 int reader_open(struct reader *reader, const char *path, struct pool *pool)
 {
 	struct stat status;
+	int error;
 
 	*reader = (struct reader){.cursor.fd = -1};
 	if (strlen(path) + sizeof("/data") > sizeof(reader->path))
@@ -206,7 +207,10 @@ int reader_open(struct reader *reader, const char *path, struct pool *pool)
 	reader->cursor.fd = sys_open(reader->path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	if (reader->cursor.fd < 0)
 		return fail_errno(reader->cursor.fd, "cannot open %s", reader->path);
-	return load_or_close(reader, pool);
+	error = load(reader, pool);
+	if (error)
+		reader_close(reader);
+	return error;
 }
 
 void reader_close(struct reader *reader)

@@ -2,46 +2,46 @@
  * Replays a file in order of time. A file is a sequence of runs, each copied from one ring and
  * in order by itself. The cursor goes ahead and finds where they start; the merge then reads each
  * where it lies. So memory bounds how many runs may overlap, and not how long they are.
+ * `perf record --overwrite` writes its rings newest first, which makes each record a run.
  */
-#include "core/api/error.h"
 #include "core/reader/internal.h"
 
-#define MAX_RUNS    1024
-#define SLOTS       16
-#define SLOT_WINDOW (2 * KIB + 256)
+#define MIN_RUNS     1024
+#define RUNS_PER_MIB 4096 /* of the pool */
+#define SLOTS        16
+#define SLOT_WINDOW  (2 * KIB + 256)
 
-#define PERF_RECORD_COMPRESSED2 83
+#define PERF_RECORD_MISC_LOST_SAMPLES_BPF (1 << 15)
 
 struct replay {
-	struct run runs[MAX_RUNS];
-	struct window slots[SLOTS]; /* small windows, for the runs that were read last */
-	u64 slot_bytes[SLOTS][SLOT_WINDOW / sizeof(u64)];
-	u32 next_slot;
+	u32 next_slot, max_runs;
 	struct merge merge;
 	struct run growing; /* the run that the cursor is in; its end is 0 before it starts */
 	u64 growing_time;   /* of its last record */
 	u64 lost_samples;
+	struct window slots[SLOTS]; /* small windows, for the runs that were read last */
+	u64 slot_bytes[SLOTS][SLOT_WINDOW / sizeof(u64)];
+	struct run runs[];
 };
 
-_Static_assert(sizeof(struct replay) + CURSOR_WINDOW + ID_BUCKETS * sizeof(void *) <= READER_MEMORY,
+#define REPLAY_SIZE(runs) (sizeof(struct replay) + (runs) * sizeof(struct run))
+
+_Static_assert(REPLAY_SIZE(MIN_RUNS) + CURSOR_WINDOW + ID_BUCKETS * sizeof(void *) <= READER_MEMORY,
 	       "the promised memory");
 
 struct replay *replay_new(struct pool *pool)
 {
-	struct replay *replay = pool_alloc(pool, sizeof(*replay));
+	u32 max_runs = MIN_RUNS + pool->left / MIB * RUNS_PER_MIB;
+	struct replay *replay = pool_alloc(pool, REPLAY_SIZE(max_runs));
 
-	for (int i = 0; replay && i < SLOTS; i++)
-		replay->slots[i] = (struct window){.bytes = (u8 *)replay->slot_bytes[i],
-						   .capacity = SLOT_WINDOW};
+	if (!replay)
+		return NULL;
+	replay->max_runs = max_runs;
+	for (int i = 0; i < SLOTS; i++) {
+		replay->slots[i].bytes = (u8 *)replay->slot_bytes[i];
+		replay->slots[i].capacity = SLOT_WINDOW;
+	}
 	return replay;
-}
-
-int refuse_compressed(const struct reader *reader)
-{
-	return fail(-ENOTSUP,
-		    "%s was compressed by perf record -z: unpack it with "
-		    "`perf inject -i FILE -o plain.data`, or record without -z",
-		    reader->path);
 }
 
 static bool is_kernel_type(const struct perf_event_header *record)
@@ -69,7 +69,9 @@ static void count_losses(struct reader *reader, const struct perf_event_header *
 
 	if (record->type == PERF_RECORD_LOST && record->size >= sizeof(struct perf_record_lost))
 		reader->lost += words[1];
-	if (record->type == PERF_RECORD_LOST_SAMPLES && record->size >= 2 * sizeof(u64))
+	/* What perf's BPF filter left out was not wanted. */
+	if (record->type == PERF_RECORD_LOST_SAMPLES && record->size >= 2 * sizeof(u64) &&
+	    !(record->misc & PERF_RECORD_MISC_LOST_SAMPLES_BPF))
 		reader->replay->lost_samples += words[0];
 	reader->throttles += record->type == PERF_RECORD_THROTTLE;
 }
@@ -97,21 +99,18 @@ static int find_runs(struct reader *reader)
 	struct sample sample;
 	struct piece piece;
 
-	while (replay->merge.count < MAX_RUNS) {
-		int status = cursor_next(&reader->cursor, &piece);
+	while (replay->merge.count < replay->max_runs) {
+		int status = reader_next(reader, &piece);
 
 		if (status <= 0) {
 			finish_run(replay);
-			return status ? fail_errno(status, "cannot read %s", reader->path) : 0;
+			return status;
 		}
 		if (decode(reader, piece.record, &sample)) {
 			extend_run(replay, &piece, sample.time);
 			count_losses(reader, piece.record);
 		} else if (is_kernel_type(piece.record)) {
 			reader->undecodable++;
-		} else if (piece.record && (piece.record->type == PERF_RECORD_COMPRESSED ||
-					    piece.record->type == PERF_RECORD_COMPRESSED2)) {
-			return refuse_compressed(reader);
 		}
 	}
 	return 0;
@@ -173,7 +172,7 @@ static int play_first_run(struct reader *reader, u64 *newest, sample_visitor *vi
 			return status;
 	}
 	merge_advance(merge, true);
-	return status ? fail_errno(status, "cannot read %s", reader->path) : 0;
+	return status ? fail_to_read(reader, status) : 0;
 }
 
 int reader_replay(struct reader *reader, sample_visitor *visit, void *context)
