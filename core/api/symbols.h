@@ -34,12 +34,14 @@ struct symbols {
 	struct kernel_source *source;
 	struct function *functions;
 	u32 count, capacity;
+	u32 sorted; /* the first so many */
 	struct pool *names;
 };
 
 /*
  * For the machine that made a file; with a NULL reader, for this one. Takes 5 KiB and table_size
- * from the pool now, and names later. Fails with words. Not during a replay.
+ * from the pool now, and names later; with a size of 0, want nothing. Fails with words. Not during
+ * a replay.
  */
 int symbols_open(struct symbols *symbols, struct reader *reader, size_t table_size,
 		 struct pool *pool);
@@ -47,11 +49,10 @@ int symbols_open(struct symbols *symbols, struct reader *reader, size_t table_si
 void symbols_want(struct symbols *symbols, struct image *image, u64 address);
 void symbols_resolve(struct symbols *symbols); /* reads each image's table twice */
 
-/* Never NULL: it may be &image->rest. It stays in place until the next symbols_want(). */
+/* Between symbols_resolve() and the next symbols_want(). Never NULL: it may be &image->rest. */
 struct function *symbols_find(const struct symbols *symbols, struct image *image, u64 address);
 
-/* A function's place in a file, as an offset; with a NULL path, in this kernel. Fails with words.
- */
+/* A function's offset in a file; with a NULL path, its address here. Fails with words. */
 int symbols_locate(const char *path, const char *name, u64 *start, u64 *size);
 
 /*

@@ -46,15 +46,6 @@ static void append(const struct symbol *symbol, void *context)
 	list->is_out_of_memory |= !copy->name || !copy->tag;
 }
 
-static int append_line(char *line, void *list)
-{
-	struct symbol symbol;
-
-	if (kallsyms_parse(line, &symbol))
-		append(&symbol, list);
-	return 0;
-}
-
 static int take_boot_id(char *line, void *boot_id)
 {
 	const char *value = line;
@@ -136,7 +127,7 @@ static int merge_into_cache(const struct image *kernel, struct merger *merger)
 	char path[LONG_PATH_SIZE], cached_boot[BOOT_ID_SIZE];
 	int error;
 
-	for_each_line(append_line, &merger->list, "%s", cache_path(kernel, "/kallsyms", path));
+	kallsyms_for_each(cache_path(kernel, "/kallsyms", path), append, &merger->list);
 	if (merger->list.is_out_of_memory)
 		return fail_errno(-ENOMEM, "cannot hold the kernel's symbols");
 	read_file(cached_boot, sizeof(cached_boot), "%s", cache_path(kernel, "/boot-id", path));

@@ -8,8 +8,8 @@
 #include "core/api/parse.h"
 #include "drivers/symbols/internal.h"
 
-#define TABLE_SIZE  (4096 * sizeof(struct function))
-#define MEMORY_SIZE (sizeof(struct carrier) + TABLE_SIZE + sizeof(struct kernel_source))
+#define TABLE_SIZE (4096 * sizeof(struct function))
+#define POOL_SIZE  (TABLE_SIZE + ROUND_UP(sizeof(struct kernel_source), 8))
 
 struct known_id {
 	u64 id;
@@ -18,11 +18,12 @@ struct known_id {
 };
 
 struct carrier {
-	u64 window[CURSOR_WINDOW / sizeof(u64)];
-	struct known_id known[64];
 	struct symbols symbols;
 	struct writer *writer;
 	u64 last_marked;
+	struct known_id known[64];
+	u64 window[CURSOR_WINDOW / sizeof(u64)];
+	u8 pool[POOL_SIZE];
 };
 
 static bool is_asked_for;
@@ -138,7 +139,7 @@ static void write_if_needed(const struct symbol *symbol, void *context)
 
 static int carry(struct writer *writer, const u8 *earlier_build_id, size_t size)
 {
-	struct pool pool = {(u8 *)(carrier + 1), MEMORY_SIZE - sizeof(*carrier)};
+	struct pool pool = {carrier->pool, POOL_SIZE};
 	struct symbols *symbols = &carrier->symbols;
 	int error = symbols_open(symbols, NULL, TABLE_SIZE, &pool);
 
@@ -176,7 +177,7 @@ static void write_feature(struct writer *writer, const u8 *earlier_build_id, siz
 	lock_take(&carrier_lock);
 	if (carry(writer, earlier_build_id, size))
 		counter_add(incomplete, 1);
-	plan_release(carrier, MEMORY_SIZE);
+	plan_release(carrier, sizeof(*carrier));
 	lock_release(&carrier_lock);
 }
 
@@ -198,7 +199,7 @@ static int prepare(void)
 	if (recorder.output_is_pipe)
 		return refuse("--kallsyms needs a file: a pipe stream has no place for symbols");
 	incomplete = counter_new("kallsyms_incomplete", "captures lack some or all kernel symbols");
-	carrier = plan_reserve("kernel symbols", MEMORY_SIZE);
+	carrier = plan_reserve("kernel symbols", sizeof(*carrier));
 	return incomplete && carrier ? 0 : -ENOMEM;
 }
 

@@ -20,6 +20,7 @@ struct filling {
 	struct pool pool;
 	struct wanted *wanted;
 	struct text *out;
+	bool is_from_mrec;
 	unsigned problems;
 };
 
@@ -36,9 +37,8 @@ static int want(const struct mapping *mapping, void *context)
 	struct wanted **last = &filling->wanted;
 
 	/* perf's own files give build ids only for what was sampled: the rest is not missing. */
-	if (!mapping->build_id_size &&
-	    (mapping->pid == (u32)-1 || mapping->path[0] != '/' || mapping->path[1] == '/' ||
-	     !reader_has_feature(&filling->reader, HEADER_MREC_NOTES)))
+	if (!mapping->build_id_size && (mapping->pid == (u32)-1 || mapping->path[0] != '/' ||
+					mapping->path[1] == '/' || !filling->is_from_mrec))
 		return 0;
 	if (starts_with(mapping->path, "[vdso"))
 		return 0;
@@ -48,6 +48,7 @@ static int want(const struct mapping *mapping, void *context)
 	*last = pool_alloc(&filling->pool, sizeof(**last));
 	if (!*last || !((*last)->image.path = pool_strdup(&filling->pool, mapping->path)))
 		return fail(-ENOMEM, "%s names too many files", filling->reader.path);
+	(*last)->is_in_kernel = mapping->pid == (u32)-1;
 	(*last)->image.build_id_size = mapping->build_id_size;
 	if (mapping->build_id_size) {
 		memcpy((*last)->image.build_id, mapping->build_id, mapping->build_id_size);
@@ -67,6 +68,10 @@ static void print_outcome(struct filling *filling, const struct wanted *wanted)
 	bool has_names = has_all_names(&wanted->binary) || has_all_names(&wanted->debug);
 	char id[BUILD_ID_TEXT_SIZE];
 
+	/* A module's file is not missed where its symbols came with the kernel's. */
+	if (wanted->is_in_kernel && !has_names &&
+	    reader_has_feature(&filling->reader, HEADER_MREC_KALLSYMS))
+		return;
 	build_id_text(image, id);
 	filling->problems += !wanted->binary.worth || !has_names;
 	if (!image->build_id_size)
@@ -98,6 +103,15 @@ static int store(const struct image *image, const struct wanted *wanted)
 					    : error;
 }
 
+/* A capture has the kernel's map only where it could have samples there. */
+static void miss_kernel(struct filling *filling, const char *line)
+{
+	if (!filling->symbols.source->anchor[0])
+		return;
+	filling->problems++;
+	text_printf(filling->out, "%s\n", line);
+}
+
 static int store_kernel(struct filling *filling, const struct wanted *vmlinux)
 {
 	const struct image *kernel = &filling->symbols.kernel;
@@ -107,15 +121,12 @@ static int store_kernel(struct filling *filling, const struct wanted *vmlinux)
 		error = store(kernel, vmlinux);
 	if (error)
 		return error;
-	if (count || has_all_names(&vmlinux->binary)) {
+	if (count || has_all_names(&vmlinux->binary))
 		text_printf(filling->out, "cached    the kernel: %d symbols from the capture%s\n",
 			    count, has_all_names(&vmlinux->binary) ? ", and its vmlinux" : "");
-		return 0;
-	}
-	filling->problems++;
-	text_printf(filling->out,
-		    "missing   the kernel: record with --kallsyms, or put its vmlinux "
-		    "in the sysroot\n");
+	else
+		miss_kernel(filling, "missing   the kernel: record with --kallsyms, or put its "
+				     "vmlinux in the sysroot");
 	return 0;
 }
 
@@ -124,12 +135,9 @@ static int store_all(struct filling *filling)
 	const struct image *kernel = &filling->symbols.kernel;
 	int error = 0;
 
-	if (!kernel->build_id_size) {
-		filling->problems++;
-		text_printf(filling->out,
-			    "no id     the kernel: perf may show this machine's kernel "
-			    "symbols in its place\n");
-	}
+	if (!kernel->build_id_size)
+		miss_kernel(filling, "no id     the kernel: perf may show this machine's kernel "
+				     "symbols in its place");
 	for (const struct wanted *wanted = filling->wanted; wanted && !error;
 	     wanted = wanted->next) {
 		if (image_has_build_id(kernel, wanted->image.build_id,
@@ -147,7 +155,10 @@ static int store_all(struct filling *filling)
 static int fill_cache(struct filling *filling)
 {
 	int error = symbols_open(&filling->symbols, &filling->reader, 0, &filling->pool);
+	char version[sizeof("mrec ")];
 
+	reader_string(&filling->reader, HEADER_VERSION, version, sizeof(version));
+	filling->is_from_mrec = strcmp(version, "mrec ") == 0;
 	error = error ? error : reader_for_each_mapping(&filling->reader, want, filling);
 	for (unsigned i = 0; i < filling->nr_sysroots && !error; i++)
 		error = sysroot_search(filling->sysroots[i], filling->wanted);
@@ -181,7 +192,7 @@ static int add_sysroot(void *context, const char *value)
 	if (!S_ISDIR(status.st_mode))
 		return refuse("%s is not a directory: unpack or mount the image first", value);
 	if (filling->nr_sysroots == MAX_SYSROOTS)
-		return refuse("there may be at most %d", MAX_SYSROOTS);
+		return refuse("there may be at most %d sysroots", MAX_SYSROOTS);
 	filling->sysroots[filling->nr_sysroots++] = value;
 	return 0;
 }

@@ -15,6 +15,7 @@ struct choice {
 struct wanted {
 	struct wanted *next;
 	struct image image;
+	bool is_in_kernel;
 	struct choice binary, debug;
 	char *rebuilt; /* a file in its place in a sysroot that has another build id */
 };

@@ -73,7 +73,7 @@ struct kernel_source {
 
 int kernel_note_mapping(const struct mapping *mapping, void *symbols);
 bool kernel_is_running(const struct image *kernel, const struct reader *reader);
-bool kallsyms_parse(char *line, struct symbol *symbol);
+void kallsyms_for_each(const char *path, symbol_visitor *visit, void *context);
 void kallsyms_print(struct text *out, const struct symbol *symbol);
 bool kernel_for_each_carried(const struct reader *reader, symbol_visitor *visit, void *context);
 void kernel_for_each_symbol(const struct symbols *symbols, symbol_visitor *visit, void *context);

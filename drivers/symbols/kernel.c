@@ -72,7 +72,7 @@ bool kernel_is_running(const struct image *kernel, const struct reader *reader)
 }
 
 /* "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
-bool kallsyms_parse(char *line, struct symbol *symbol)
+static bool kallsyms_parse(char *line, struct symbol *symbol)
 {
 	char *tab = strchrnul(line, '\t');
 	const char *cursor = line;
@@ -143,6 +143,11 @@ static int visit_line(char *line, void *context)
 	if (kallsyms_parse(line, &symbol) && (!scan->source || relocate(scan, &symbol)))
 		scan->visit(&symbol, scan->context);
 	return 0;
+}
+
+void kallsyms_for_each(const char *path, symbol_visitor *visit, void *context)
+{
+	for_each_line(visit_line, &(struct scan){.visit = visit, .context = context}, "%s", path);
 }
 
 static int find_anchor(char *line, void *context)

@@ -1,13 +1,16 @@
 /* Looks through a directory for the files that a capture needs. Only build ids count, not names. */
-#include <ftw.h>
+#include <dirent.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
 
 #include "core/api/error.h"
+#include "core/api/parse.h"
 #include "drivers/symbols/host.h"
 
-#define OPEN_DIRECTORIES 32
-
-static struct wanted *searched_for; /* nftw() passes no context */
+#define PROC_MAGIC  0x9fa0
+#define SYSFS_MAGIC 0x62656572
 
 static bool matches(const struct wanted *wanted, const struct elf *elf)
 {
@@ -24,7 +27,7 @@ static int offer(struct wanted *wanted, const struct elf *elf, const char *path)
 		return 0;
 	free(choice->path);
 	*choice = (struct choice){path ? strdup(path) : NULL, worth};
-	return path && !choice->path ? -1 : 0;
+	return path && !choice->path ? -ENOMEM : 0;
 }
 
 void wanted_check_cache(struct wanted *wanted)
@@ -40,17 +43,49 @@ void wanted_check_cache(struct wanted *wanted)
 	}
 }
 
-static int visit_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int offer_file(const char *path, struct wanted *list)
 {
 	struct elf elf;
-	int result = 0;
+	int error = 0;
 
-	if ((kind != FTW_F && kind != FTW_SL) || !elf_open(&elf, path))
+	if (!elf_open(&elf, path))
 		return 0;
-	for (struct wanted *wanted = searched_for; wanted && !result; wanted = wanted->next)
-		result = offer(wanted, &elf, path);
+	for (struct wanted *wanted = list; wanted && !error; wanted = wanted->next)
+		error = offer(wanted, &elf, path);
 	sys_close(&elf.fd);
-	return result;
+	return error;
+}
+
+/* Not by device, as nftw() would: on overlayfs a file's may differ from its directory's. */
+static bool is_made_by_kernel(const char *directory)
+{
+	struct statfs status;
+
+	return !statfs(directory, &status) &&
+	       (status.f_type == PROC_MAGIC || status.f_type == SYSFS_MAGIC);
+}
+
+/* Follows no link to a directory, and passes over what it may not read. */
+static int search_directory(char path[PATH_MAX], struct wanted *list)
+{
+	DIR *directory = is_made_by_kernel(path) ? NULL : opendir(path);
+	size_t length = strlen(path);
+	const struct dirent *entry;
+	struct stat status;
+	int error = 0;
+
+	while (directory && !error && (entry = readdir(directory))) {
+		if (word_index(". ..", entry->d_name) >= 0 ||
+		    length + strlen(entry->d_name) + 1 >= PATH_MAX)
+			continue;
+		format(path + length, PATH_MAX - length, "/%s", entry->d_name);
+		if (!lstat(path, &status))
+			error = S_ISDIR(status.st_mode) ? search_directory(path, list)
+							: offer_file(path, list);
+	}
+	if (directory)
+		closedir(directory);
+	return error;
 }
 
 static void check_own_place(const char *sysroot, struct wanted *wanted)
@@ -67,13 +102,12 @@ static void check_own_place(const char *sysroot, struct wanted *wanted)
 
 int sysroot_search(const char *sysroot, struct wanted *list)
 {
-	char root[PATH_MAX];
+	char path[PATH_MAX];
+	int error = access(sysroot, R_OK | X_OK) ? -errno : 0;
 
-	searched_for = list;
-	/* The "/." follows a sysroot that is itself a link. FTW_MOUNT keeps out of its /proc. */
-	if (nftw(format(root, sizeof(root), "%s/.", sysroot), visit_file, OPEN_DIRECTORIES,
-		 FTW_PHYS | FTW_MOUNT))
-		return fail_errno(-errno, "cannot search %s", sysroot);
+	error = error ? error : search_directory(format(path, sizeof(path), "%s", sysroot), list);
+	if (error)
+		return fail_errno(error, "cannot search %s", sysroot);
 	for (struct wanted *wanted = list; wanted; wanted = wanted->next)
 		check_own_place(sysroot, wanted);
 	return 0;

@@ -1,14 +1,15 @@
 /*
- * The functions that were asked for, sorted by image and address. A wanted address waits among
- * them as an entry with no name. One pass over the image's symbols finds the nearest bound on each
- * side of it; neighbours with no bound between them become one function, and a second pass names
- * it.
+ * The functions that were asked for, sorted by image and address. A wanted address is added at the
+ * end, and sorted in with a batch of others, as an entry with no name. One pass over the image's
+ * symbols finds the nearest bound on each side of it; neighbours with no bound between them become
+ * one function, and a second pass names it.
  */
 #include "core/api/error.h"
 #include "drivers/symbols/internal.h"
 
 /* Kernel symbols have no sizes: an address this far beyond one is in code that has gone. */
 #define MAX_KERNEL_FUNCTION (128 * KIB)
+#define MIN_BATCH           64
 
 /* A waiting entry keeps its bounds in `weights`. 0: none was seen in that gap. */
 enum {
@@ -23,17 +24,21 @@ struct pass {
 
 static const char unnamed[] = "";
 
+static bool is_before(const struct function *entry, const struct image *image, u64 address)
+{
+	return entry->image != image ? (uintptr_t)entry->image < (uintptr_t)image
+				     : entry->start < address;
+}
+
 /* The index of the first entry that starts at this address or beyond. */
 static u32 search(const struct symbols *symbols, const struct image *image, u64 address)
 {
-	u32 low = 0, high = symbols->count;
+	u32 low = 0, high = symbols->sorted;
 
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
-		const struct function *entry = &symbols->functions[middle];
 
-		if (entry->image != image ? (uintptr_t)entry->image < (uintptr_t)image
-					  : entry->start < address)
+		if (is_before(&symbols->functions[middle], image, address))
 			low = middle + 1;
 		else
 			high = middle;
@@ -59,23 +64,58 @@ struct function *symbols_find(const struct symbols *symbols, struct image *image
 	return found;
 }
 
+/* Shell's sort, since qsort() may allocate. */
+static void sort(struct function *entries, u32 count)
+{
+	u32 gap = count;
+
+	do {
+		gap = gap / 3 | 1;
+		for (u32 i = gap; i < count; i++) {
+			struct function *at = &entries[i], moved = *at;
+
+			while (at >= entries + gap &&
+			       is_before(&moved, (at - gap)->image, (at - gap)->start)) {
+				*at = *(at - gap);
+				at -= gap;
+			}
+			*at = moved;
+		}
+	} while (gap > 1);
+}
+
+/* An address may be in the batch many times. */
+static void sort_batch_in(struct symbols *symbols)
+{
+	struct function *entries = symbols->functions;
+	u32 kept = 0;
+
+	sort(entries, symbols->count);
+	for (u32 i = 0; i < symbols->count; i++)
+		if (!kept || is_before(&entries[kept - 1], entries[i].image, entries[i].start))
+			entries[kept++] = entries[i];
+	symbols->count = symbols->sorted = kept;
+}
+
+/* With less room than this, the symbol tables would be read again and again. */
+static bool is_nearly_full(const struct symbols *symbols)
+{
+	return symbols->count >= symbols->capacity - symbols->capacity / 16;
+}
+
 void symbols_want(struct symbols *symbols, struct image *image, u64 address)
 {
 	if (symbols->is_full || address == ~0ULL || function_at(symbols, image, address))
 		return;
-	if (symbols->count == symbols->capacity) {
-		symbols_resolve(symbols);
-		/* With little room left, the tables would be read again and again. */
-		symbols->is_full |= symbols->count >= symbols->capacity - symbols->capacity / 16;
-		if (symbols->is_full || function_at(symbols, image, address))
-			return;
-	}
-
-	u32 at = search(symbols, image, address);
-	struct function *entry = &symbols->functions[at];
-
-	memmove(entry + 1, entry, (symbols->count++ - at) * sizeof(*entry));
-	*entry = (struct function){.image = image, .start = address, .end = address + 1};
+	symbols->functions[symbols->count++] =
+		(struct function){.image = image, .start = address, .end = address + 1};
+	if (symbols->count < MIN(2 * symbols->sorted + MIN_BATCH, symbols->capacity))
+		return;
+	sort_batch_in(symbols);
+	if (!is_nearly_full(symbols))
+		return;
+	symbols_resolve(symbols);
+	symbols->is_full |= is_nearly_full(symbols);
 }
 
 static struct function *waiting_at(const struct pass *pass, u32 index)
@@ -127,7 +167,7 @@ static void join_waiting(struct symbols *symbols, const struct image *image)
 		kept[-1].end = above ? above : ~0ULL;
 		is_open = !above;
 	}
-	symbols->count = kept - symbols->functions;
+	symbols->count = symbols->sorted = kept - symbols->functions;
 }
 
 static void take_name(const struct symbol *symbol, void *context)
@@ -162,6 +202,7 @@ static void run_pass(struct pass *pass, symbol_visitor *visit)
 
 void symbols_resolve(struct symbols *symbols)
 {
+	sort_batch_in(symbols);
 	for (u32 i = 0; i < symbols->count; i++) {
 		struct pass pass = {symbols, symbols->functions[i].image};
 
