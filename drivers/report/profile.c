@@ -4,21 +4,11 @@
 
 #define DEFAULT_AROUND NS_PER_S
 #define MIN_AROUND     (20 * NS_PER_MS)
-#define MIN_GAP        (20 * NS_PER_MS)
-#define GAP_PERIODS    10
 
 bool event_counts_time(const struct event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE &&
 	       event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
-static bool is_mark(const struct event *event)
-{
-	const struct tracepoint *tracepoint = event->tracepoint;
-
-	return tracepoint && !strcmp(tracepoint->system, "mrec") &&
-	       !strcmp(tracepoint->name, "mark");
 }
 
 /* The first event that has samples is profiled; a tracepoint only if there is nothing else. */
@@ -95,7 +85,7 @@ static int survey(const struct sample *sample, void *context)
 	}
 	report->start = MIN(report->start, sample->time);
 	report->end = MAX(report->end, sample->time);
-	if (sample->event != report->event && !is_mark(sample->event) &&
+	if (sample->event != report->event && !event_is_mark(sample->event) &&
 	    is_better(sample->event, report->event))
 		report->event = sample->event;
 	if (is_profiled(report, sample->event)) {
@@ -109,7 +99,8 @@ static int survey(const struct sample *sample, void *context)
 /* A trigger comes at the end of what it measured, so most of the period lies before it. */
 static void choose_periods(struct report *report)
 {
-	u64 trigger = report->notes.trigger_time, measured = report->notes.measured_ns;
+	u64 trigger = report->notes.number[NOTE_TRIGGER_TIME];
+	u64 measured = notes_measured_ns(&report->notes);
 
 	report->start = MIN(report->start, report->end);
 	report->around_end = ~0ULL;
@@ -137,35 +128,13 @@ static u64 weight_of(const struct report *report, const struct sample *sample)
 	return MAX(sample->period, 1);
 }
 
-/* The idle task also runs the interrupts that wake it, and those are work. */
+/* The idle task also runs the interrupts that wake it, and those are work. So is any tracepoint. */
 static bool is_idle(const struct sample *sample, const struct function *innermost)
 {
-	return !sample->pid && (innermost->name[0] == '[' || strstr(innermost->name, "idle") ||
-				strstr(innermost->name, "halt"));
-}
-
-static void note_gap(struct report *report, const struct sample *sample, u64 length)
-{
-	struct gap *gap = &report->gap;
-
-	if (!report->samples_idle_cpus || !event_counts_time(sample->event) || sample->cpu < 0 ||
-	    length < MIN_GAP || length / GAP_PERIODS < weight_of(report, sample) ||
-	    length <= gap->length)
-		return;
-	*gap = (struct gap){.length = length, .end = sample->time, .cpu = sample->cpu};
-	for (u32 i = 0; i < MIN(report->stack.depth, ARRAY_SIZE(gap->frames)); i++)
-		gap->frames[i] = report->stack.frames[i];
-}
-
-static void add_to_lane(struct report *report, const struct sample *sample, u64 busy_weight)
-{
-	struct lane *lane = &report->lanes[MAX(MIN(sample->cpu, report->highest_cpu), 0)];
-	u64 *cell = &lane->cells[timeline_cell(report, sample->time)];
-
-	*cell = MAX(*cell, 1) + busy_weight;
-	if (busy_weight && lane->last_time && sample->time > lane->last_time)
-		note_gap(report, sample, sample->time - lane->last_time);
-	lane->last_time = MAX(lane->last_time, sample->time);
+	if (sample->pid || sample->event->attr.type == PERF_TYPE_TRACEPOINT)
+		return false;
+	return innermost->name[0] == '[' || strstr(innermost->name, "idle") ||
+	       strstr(innermost->name, "halt");
 }
 
 static void add_to_tallies(struct report *report, const struct sample *sample, enum period period,
@@ -203,35 +172,12 @@ static void add_sample(struct report *report, const struct sample *sample)
 	bool counts = report->is_folded || !is_idle(sample, report->stack.frames[0]);
 
 	report->samples++;
-	add_to_lane(report, sample, counts ? weight : 0);
+	timeline_add_sample(report, sample, counts ? weight : 0);
 	if (period == AFTERWARDS)
 		return;
 	report->totals[period] += weight;
 	if (counts)
 		add_to_tallies(report, sample, period, weight);
-}
-
-static void read_string(const struct sample *sample, const char *name, char *buffer, size_t size)
-{
-	struct trace_field field = {0};
-
-	trace_field_find(sample->event->tracepoint->format, name, &field);
-	trace_field_string(&field, sample->raw, sample->raw_size, buffer, size);
-}
-
-static void add_mark(struct report *report, const struct sample *sample)
-{
-	struct mark *mark = &report->marks[MIN(report->nr_marks, MAX_MARKS - 1)];
-
-	report->marked_cells |= 1ULL << timeline_cell(report, sample->time);
-	if (report->nr_marks++ >= MAX_MARKS) {
-		if (sample->time > report->around_end)
-			return;
-		memmove(report->marks, report->marks + 1, (MAX_MARKS - 1) * sizeof(*mark));
-	}
-	mark->time = sample->time;
-	read_string(sample, "sender", mark->sender, sizeof(mark->sender));
-	read_string(sample, "text", mark->text, sizeof(mark->text));
 }
 
 static int add_up(const struct sample *sample, void *context)
@@ -240,8 +186,8 @@ static int add_up(const struct sample *sample, void *context)
 
 	if (sample->record->type != PERF_RECORD_SAMPLE)
 		tasks_update(&report->tasks, sample->record);
-	else if (is_mark(sample->event))
-		add_mark(report, sample);
+	else if (event_is_mark(sample->event))
+		marks_add(report, sample);
 	else if (is_profiled(report, sample->event))
 		add_sample(report, sample);
 	return report->out->error;

@@ -48,13 +48,14 @@ void tallies_for_each(const struct tallies *tallies,
 #define THREAD_BUCKETS 512
 
 struct tasks {
-	struct thread *threads[THREAD_BUCKETS], *free_threads;
+	struct thread *free_threads;
 	struct map *kernel_maps, *free_maps;
 	struct known_image *images;
 	u32 exits; /* since exited threads were last dropped */
 	struct pool pool;
 	size_t low_water; /* with less left in the pool, exited threads make way */
 	bool is_full;
+	struct thread *threads[THREAD_BUCKETS];
 };
 
 int tasks_load_build_ids(struct tasks *tasks, struct reader *reader);
@@ -69,22 +70,37 @@ void tasks_for_each_image(const struct tasks *tasks,
 /* notes.c: what HEADER_MREC_NOTES says, or "". */
 #define NOTE_SIZE 160
 
+/* Of a key that repeats the last line counts, unless it says otherwise here. */
+enum note {
+	NOTE_TRIGGER,
+	NOTE_DETAIL,
+	NOTE_SECTION,
+	NOTE_TIME,
+	NOTE_UPTIME,
+	NOTE_KERNEL,
+	NOTE_MODEL,
+	NOTE_RESET_CAUSE,
+	NOTE_KMSG,
+	NOTE_ALSO,   /* the first */
+	NOTE_PSTORE, /* the line of the panic, if there is one */
+	NOTE_COUNT,  /* all, with commas */
+	NOTE_TRIGGER_TIME,
+	NOTE_TRIGGER_CPU,
+	NOTE_LOST,
+	NOTE_THROTTLED,
+	NOTE_KEYS
+};
+
 struct notes {
-	char trigger[NOTE_SIZE], detail[NOTE_SIZE], section[NOTE_SIZE], time[NOTE_SIZE];
-	char uptime[NOTE_SIZE], kernel[NOTE_SIZE], model[NOTE_SIZE], reset_cause[NOTE_SIZE];
-	char also[NOTE_SIZE];   /* the first */
-	char kmsg[NOTE_SIZE];   /* the last */
-	char pstore[NOTE_SIZE]; /* the line of the panic, or else the last */
-	char counts[NOTE_SIZE]; /* all, with commas */
 	u32 nr_also;
-	u64 trigger_time, lost, throttles;
-	int trigger_cpu;
-	u64 measured_ns; /* the longest duration that `detail` names, or 0 */
+	u64 number[NOTE_KEYS]; /* that its text starts with, or 0 */
+	char text[NOTE_KEYS][NOTE_SIZE];
 };
 
 void notes_read(struct notes *notes, const struct reader *reader);
+u64 notes_measured_ns(const struct notes *notes); /* the longest duration in `detail`, or 0 */
 
-/* profile.c */
+/* What the replays gather. */
 struct stack {
 	u32 depth;
 	struct function *frames[MAX_FRAMES]; /* innermost first */
@@ -107,7 +123,7 @@ struct lane {
 	u64 cells[CELLS]; /* 0: no sample; else 1 + the weight of those that were not idle */
 };
 
-/* work.c: the worst kernel work, by its tracepoints, or else by the stacks that it was seen in. */
+/* The worst kernel work, by its tracepoints, or else by the stacks that it was seen in. */
 struct work {
 	struct kwork_pairing *pairing;
 	struct kwork_span worst;
@@ -119,12 +135,6 @@ struct work {
 };
 
 struct report {
-	struct reader reader;
-	struct symbols symbols;
-	struct tasks tasks;
-	struct tallies tallies;
-	struct notes notes;
-	struct work work;
 	struct text *out;
 	bool is_folded;
 
@@ -136,18 +146,27 @@ struct report {
 	bool samples_idle_cpus;
 
 	/* After the second. */
-	struct stack stack; /* of the current sample */
 	struct function unknown;
 	struct lane *lanes; /* one for each CPU, and at least one */
 	u64 samples, unstacked;
 	u64 totals[2]; /* idle ones included */
 	struct gap gap;
-	struct mark marks[MAX_MARKS]; /* the last ones up to around_end */
 	u64 nr_marks, marked_cells;
+	struct mark marks[MAX_MARKS]; /* the last ones up to around_end */
+
+	struct symbols symbols;
+	struct tallies tallies;
+	struct work work;
+	struct reader reader;
+	struct notes notes;
+	struct stack stack; /* of the current sample */
+	struct tasks tasks;
 };
 
-/* The pool holds the report too. The reader's memory is the least of it. */
+/* command.c. The pool holds the report too, and has at least READER_MEMORY. */
 int report_file(const char *path, bool folded, struct pool pool, struct text *out);
+
+/* profile.c */
 int profile_build(struct report *report, struct pool *pool);
 bool event_counts_time(const struct event *event);
 
@@ -170,12 +189,25 @@ unsigned scale(u64 part, u64 whole, unsigned steps);         /* rounded down, at
 #define MOMENT_TEXT(report, time) moment_text((char[24]){0}, report, time)
 const char *moment_text(char buffer[24], const struct report *report, u64 time); /* "-1.5s" */
 
-/* summary.c, timeline.c, top.c */
+/* summary.c */
 void summary_print(const struct report *report);
+
+/* timeline.c */
 unsigned timeline_cell(const struct report *report, u64 time);
+void timeline_add_sample(struct report *report, const struct sample *sample, u64 busy_weight);
 void timeline_print(const struct report *report, struct page *page, int max_rows); /* and 2 lines */
-void top_print(const struct report *report, struct page *page, int max_rows);      /* and 1 line */
+void timeline_print_gap(const struct report *report, struct page *page);
+
+/* top.c */
+void top_print(const struct report *report, struct page *page, int max_rows); /* and 1 line */
 void top_print_stack(const struct report *report, struct page *page, int max_lines);
+
+/* marks.c */
+bool event_is_mark(const struct event *event);
+void marks_add(struct report *report, const struct sample *sample);
+void marks_print(const struct report *report, struct page *page, unsigned max_lines);
+
+/* work.c */
 void work_prepare(struct work *work, struct pool *pool);
 void work_want_name(struct report *report);
 void work_add_stack(struct work *work, const struct stack *stack, u64 weight);

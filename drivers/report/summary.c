@@ -18,19 +18,21 @@ static void add_count(struct text *list, u64 count, const char *meaning)
 
 static void print_cause(const struct notes *notes, struct page *page)
 {
+	const char *trigger = notes->text[NOTE_TRIGGER], *detail = notes->text[NOTE_DETAIL];
 	char buffer[2 * NOTE_SIZE + 2];
 
-	if (notes->trigger[0])
+	if (trigger[0])
 		page_wrap(page, "Fired",
-			  format(buffer, sizeof(buffer), "%s%s%s", notes->trigger,
-				 notes->detail[0] ? ": " : "", notes->detail),
+			  format(buffer, sizeof(buffer), "%s%s%s", trigger, detail[0] ? ": " : "",
+				 detail),
 			  2);
 	if (notes->nr_also > 1)
-		page_line(page, "Also", "%u more; first %s", notes->nr_also, notes->also);
+		page_line(page, "Also", "%u more; first %s", notes->nr_also,
+			  notes->text[NOTE_ALSO]);
 	else if (notes->nr_also)
-		page_line(page, "Also", "%s", notes->also);
-	if (notes->reset_cause[0])
-		page_line(page, "Reset", "%s", notes->reset_cause);
+		page_line(page, "Also", "%s", notes->text[NOTE_ALSO]);
+	if (notes->text[NOTE_RESET_CAUSE][0])
+		page_line(page, "Reset", "%s", notes->text[NOTE_RESET_CAUSE]);
 }
 
 static void print_head(const struct report *report, struct page *page)
@@ -40,10 +42,10 @@ static void print_head(const struct report *report, struct page *page)
 	struct text list = text_buffer(buffer, sizeof(buffer));
 
 	print_cause(notes, page);
-	add_item(&list, "", notes->time);
-	add_item(&list, "up ", notes->uptime);
-	add_item(&list, "Linux ", notes->kernel);
-	add_item(&list, "", notes->model);
+	add_item(&list, "", notes->text[NOTE_TIME]);
+	add_item(&list, "up ", notes->text[NOTE_UPTIME]);
+	add_item(&list, "Linux ", notes->text[NOTE_KERNEL]);
+	add_item(&list, "", notes->text[NOTE_MODEL]);
 	if (list.length)
 		page_line(page, "Board", "%s", buffer);
 	list = text_buffer(buffer, sizeof(buffer));
@@ -52,35 +54,12 @@ static void print_head(const struct report *report, struct page *page)
 			    DURATION_TEXT(report->end - report->start));
 	else
 		text_printf(&list, "none");
-	add_item(&list, "section ", notes->section);
+	add_item(&list, "section ", notes->text[NOTE_SECTION]);
 	if (report->event && report->trigger)
 		text_printf(&list, "; around is %s to %s",
 			    MOMENT_TEXT(report, report->around_start),
 			    MOMENT_TEXT(report, report->around_end));
 	page_line(page, "Samples", "%s", buffer);
-}
-
-static void print_gap(const struct report *report, struct page *page)
-{
-	const struct gap *gap = &report->gap;
-	char buffer[2 * COLUMNS];
-	struct text text = text_buffer(buffer, sizeof(buffer));
-
-	if (!gap->length)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(gap->frames) && gap->frames[i]; i++)
-		text_printf(&text, "%s%s", i ? " < " : "", gap->frames[i]->name);
-	page_line(page, "Gap", "CPU %d silent for %s until %s, in %s", gap->cpu,
-		  DURATION_TEXT(gap->length), MOMENT_TEXT(report, gap->end), buffer);
-}
-
-static void print_marks(const struct report *report, struct page *page, unsigned max_lines)
-{
-	unsigned kept = MIN(report->nr_marks, MAX_MARKS);
-
-	for (unsigned i = kept - MIN(kept, max_lines); i < kept; i++)
-		page_line(page, "Mark", "%s %s: %s", MOMENT_TEXT(report, report->marks[i].time),
-			  report->marks[i].sender, report->marks[i].text);
 }
 
 static void print_losses(const struct report *report, struct page *page)
@@ -93,11 +72,11 @@ static void print_losses(const struct report *report, struct page *page)
 
 	if (reader->cursor.is_cut)
 		add_item(&list, "", "the file's end (it is cut or damaged)");
-	add_count(&list, MAX(reader->lost, notes->lost), "records in full rings");
+	add_count(&list, MAX(reader->lost, notes->number[NOTE_LOST]), "records in full rings");
 	add_count(&list, reader->undecodable, "damaged records");
-	add_count(&list, MAX(reader->throttles, notes->throttles), "times throttled");
-	if (notes->counts[0])
-		add_item(&list, "", notes->counts + strlen(", "));
+	add_count(&list, reader->late, "records out of order");
+	add_count(&list, MAX(reader->throttles, notes->number[NOTE_THROTTLED]), "times throttled");
+	add_item(&list, "", notes->text[NOTE_COUNT]);
 	if (report->tasks.is_full || report->symbols.is_full || report->unstacked)
 		add_item(&list, "", "some names or stacks (this report's memory is full)");
 	if (!kernel->has_symbols && (kernel->rest.weights[AROUND] || kernel->rest.weights[BEFORE]))
@@ -109,13 +88,14 @@ static void print_losses(const struct report *report, struct page *page)
 static void print_tail(const struct report *report, struct page *page, bool is_roomy)
 {
 	const struct notes *notes = &report->notes;
+	const char *log = notes->text[notes->text[NOTE_PSTORE][0] ? NOTE_PSTORE : NOTE_KMSG];
 
 	top_print_stack(report, page, is_roomy ? 3 : 2);
 	work_print(report, page);
-	print_gap(report, page);
-	print_marks(report, page, is_roomy ? MAX_MARKS : 1);
-	if (notes->pstore[0] || notes->kmsg[0])
-		page_line(page, "Log", "%s", notes->pstore[0] ? notes->pstore : notes->kmsg);
+	timeline_print_gap(report, page);
+	marks_print(report, page, is_roomy ? MAX_MARKS : 1);
+	if (log[0])
+		page_line(page, "Log", "%s", log);
 	print_losses(report, page);
 }
 
@@ -139,7 +119,8 @@ void summary_print(const struct report *report)
 	if (report->event) {
 		int first = page.lines;
 
-		timeline_print(report, &page, MAX(spare - MIN_TOP_ROWS, 1));
+		if (report->end > report->start) /* samples may have no times */
+			timeline_print(report, &page, MAX(spare - MIN_TOP_ROWS, 1));
 		top_print(report, &page, spare - (page.lines - first - (TABLE_LINES - 1)));
 	}
 	print_tail(report, &page, is_roomy);

@@ -1,11 +1,37 @@
-/* How busy each CPU was, as a row of characters. */
+/* How busy each CPU was, as a row of characters; and the longest gap in its samples. */
 #include "drivers/report/report.h"
+
+#define MIN_GAP     (20 * NS_PER_MS)
+#define GAP_PERIODS 10
 
 unsigned timeline_cell(const struct report *report, u64 time)
 {
 	unsigned cell = scale(time - report->start, report->end - report->start, CELLS);
 
 	return MIN(cell, CELLS - 1);
+}
+
+static void note_gap(struct report *report, const struct sample *sample, u64 length, u64 period)
+{
+	struct gap *gap = &report->gap;
+
+	if (!report->samples_idle_cpus || !event_counts_time(sample->event) || sample->cpu < 0 ||
+	    length < MIN_GAP || length / GAP_PERIODS < period || length <= gap->length)
+		return;
+	*gap = (struct gap){.length = length, .end = sample->time, .cpu = sample->cpu};
+	for (u32 i = 0; i < MIN(report->stack.depth, ARRAY_SIZE(gap->frames)); i++)
+		gap->frames[i] = report->stack.frames[i];
+}
+
+void timeline_add_sample(struct report *report, const struct sample *sample, u64 busy_weight)
+{
+	struct lane *lane = &report->lanes[MAX(MIN(sample->cpu, report->highest_cpu), 0)];
+	u64 *cell = &lane->cells[timeline_cell(report, sample->time)];
+
+	*cell = MAX(*cell, 1) + busy_weight;
+	if (busy_weight && lane->last_time && sample->time > lane->last_time)
+		note_gap(report, sample, sample->time - lane->last_time, busy_weight);
+	lane->last_time = MAX(lane->last_time, sample->time);
 }
 
 /* The weight of a cell that shows as full. */
@@ -23,7 +49,8 @@ static u64 full_weight(const struct report *report, int nr_lanes)
 
 static void print_row(const struct report *report, struct page *page, int first, int last, u64 full)
 {
-	int fired = report->notes.trigger_cpu;
+	const struct notes *notes = &report->notes;
+	int fired = notes->text[NOTE_TRIGGER_CPU][0] ? (int)notes->number[NOTE_TRIGGER_CPU] : -1;
 	char label[LABEL + 8], cells[CELLS + 1] = "";
 
 	for (int cell = 0; cell < CELLS; cell++) {
@@ -77,4 +104,18 @@ void timeline_print(const struct report *report, struct page *page, int max_rows
 	for (int lane = 0; lane < nr_lanes; lane += per_row)
 		print_row(report, page, lane, MIN(lane + per_row, nr_lanes) - 1, full);
 	print_axis(report, page);
+}
+
+void timeline_print_gap(const struct report *report, struct page *page)
+{
+	const struct gap *gap = &report->gap;
+	char buffer[2 * COLUMNS];
+	struct text text = text_buffer(buffer, sizeof(buffer));
+
+	if (!gap->length)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(gap->frames) && gap->frames[i]; i++)
+		text_printf(&text, "%s%s", i ? " < " : "", gap->frames[i]->name);
+	page_line(page, "Gap", "CPU %d silent for %s until %s, in %s", gap->cpu,
+		  DURATION_TEXT(gap->length), MOMENT_TEXT(report, gap->end), buffer);
 }

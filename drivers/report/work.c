@@ -1,8 +1,10 @@
+/* The worst kernel work. */
+#include "core/api/parse.h"
 #include "drivers/report/report.h"
 
 #define PENDING_SLOTS 256
 
-/* The functions that call each class's handlers. */
+/* The functions that call each class's handlers. A compiler may add a suffix like .constprop.0. */
 static const char *const dispatchers[][2] = {
 	{"__handle_irq_event_percpu", "irq"}, {"handle_softirqs", "softirq"},
 	{"__do_softirq", "softirq"},          {"process_one_work", "work"},
@@ -47,7 +49,7 @@ void work_add_stack(struct work *work, const struct stack *stack, u64 weight)
 {
 	for (u32 depth = 1; depth < stack->depth; depth++) {
 		for (size_t i = 0; i < ARRAY_SIZE(dispatchers); i++) {
-			if (strcmp(stack->frames[depth]->name, dispatchers[i][0]) == 0) {
+			if (starts_with(stack->frames[depth]->name, dispatchers[i][0])) {
 				add_share(work, stack->frames[depth - 1], dispatchers[i][1],
 					  weight);
 				return;

@@ -1,15 +1,15 @@
-"""`mrec report` and `mrec symbols`."""
+"""`mrec report`."""
 
+import random
 import re
-import shutil
 from collections import Counter
 
 import pytest
 
-from support.build import build_workload
-from support.perf import JUDGES, perf, samples
-from support.perfdata import feature
+from support.made_up import LOST_SAMPLES, TEXT, MadeUp
+from support.perf import samples
 from support.recorder import run
+from transfer.synthetic import words
 
 CLOCK = ("-e", "cpu-clock", "-F", "999", "-g")
 
@@ -53,54 +53,71 @@ def test_a_cut_file_and_no_capture_at_all(mrec, record, split, tmp_path):
     assert done.returncode == 1 and "perf.data" in done.stderr
 
 
-def test_kernel_symbols_travel(privileged, mrec, host_mrec, record, calls, tmp_path):
-    path = record(*CLOCK, "--kallsyms", calls, "2000000").path
-    carried = feature(path, 241).decode()
-    assert "do_syscall_64\n" in carried or "el0_svc\n" in carried
-    assert len(carried) < 50000
-    assert "cached    the kernel" in run(host_mrec, "symbols", path,
-                                         env={"HOME": str(tmp_path)}).stdout
-    [cached] = tmp_path.glob(".debug/.build-id/*/*/kallsyms")
-    # By address, since perf may choose any of a function's aliases.
-    addresses = {line.split()[2]: line.split()[0] for line in open("/proc/kallsyms")}
-    ours, theirs = ([[addresses.get(name, name) for name in each.stack]
-                     for each in samples(path, f"--kallsyms={table}")]
-                    for table in (cached, "/proc/kallsyms"))
-    assert ours == theirs
+@pytest.fixture
+def capture():
+    return MadeUp()
 
 
 @pytest.fixture
-def stripped_capture(record, split, tmp_path):
-    """Of a stripped program that this machine no longer has."""
-    run("strip", "-o", tmp_path / "app", split)
-    path = record("-e", "cpu-clock:u", "./app", "0.1").path
-    (tmp_path / "sysroot").mkdir()
-    (tmp_path / "app").rename(tmp_path / "stripped")
-    assert "sixty" not in {each.symbol for each in samples(path)}
-    return path
+def saved(capture, tmp_path):
+    """saved() gives the path of the capture as it is now."""
+    def save():
+        (tmp_path / "made-up.data").write_bytes(capture.as_file())
+        return tmp_path / "made-up.data"
+
+    return save
 
 
-def fill_cache(host_mrec, path):
-    return run(host_mrec, "symbols", path, "--sysroot", path.parent / "sysroot",
-               env={"HOME": str(path.parent)}).stdout
+def test_only_a_compressed_file_is_called_one(mrec, tmp_path):
+    run("perf", "record", "-N", "--no-bpf-event", "-z", "-o", tmp_path / "packed", *CLOCK, "true")
+    assert "read it with perf, or record without -z" in run(
+        mrec, "report", tmp_path / "packed", check=False).stderr
+    run("perf", "stat", "-e", "task-clock", "record", "-o", tmp_path / "counts", "true")
+    assert "Samples  none" in screen(mrec, tmp_path / "counts")
 
 
-@pytest.mark.parametrize("separate", [False, True], ids=["unstripped", "debug-file"])
-def test_a_stripped_image_resolves_by_build_id(host_mrec, stripped_capture, split, tmp_path,
-                                               separate):
-    if separate:
-        shutil.copy(tmp_path / "stripped", tmp_path / "sysroot")
-        run("objcopy", "--only-keep-debug", split, tmp_path / "sysroot/any.debug")
-    else:
-        shutil.copy(split, tmp_path / "sysroot/elsewhere")
-    assert f"cached    {tmp_path}/app\n" in fill_cache(host_mrec, stripped_capture)
-    for judge in JUDGES:
-        assert "sixty" in perf("report", stripped_capture, "--stdio", judge=judge)
+@pytest.mark.parametrize("count", [10000, 30000])
+def test_rings_written_newest_first(mrec, host_mrec, capture, saved, count):
+    """As by `perf record --overwrite`, which also puts the names last."""
+    for time in range(count, 0, -1):
+        capture.sample(time, 7, 4096)
+    capture.comm(7, "app")
+    assert "100% app" in screen(host_mrec, saved())
+    assert ("100% app" if count == 10000 else "records out of order") in screen(mrec, saved())
 
 
-def test_a_rebuilt_binary_is_refused(host_mrec, stripped_capture, tmp_path):
-    place = tmp_path / "sysroot" / tmp_path.relative_to("/")
-    place.mkdir(parents=True)
-    shutil.copy(build_workload("split", "-O0"), place / "app")
-    assert f"mismatch  {tmp_path}/app" in fill_cache(host_mrec, stripped_capture)
-    assert "sixty" not in perf("report", stripped_capture, "--stdio")
+def test_what_a_bpf_filter_left_out_is_not_lost(mrec, capture, saved):
+    capture.side_band(LOST_SAMPLES, words(5), misc=0)
+    capture.side_band(LOST_SAMPLES, words(900), misc=1 << 15)
+    assert "Lost     5 records" in screen(mrec, saved())
+
+
+def test_samples_without_times_have_no_timeline(mrec, capture, saved):
+    capture.sample(0, 7, 4096)
+    capture.sample(0, 7, 4096)
+    text = screen(mrec, saved())
+    assert "Top" in text and "Timeline" not in text
+
+
+def test_work_is_found_below_a_dispatcher_with_a_suffix(mrec, capture, saved):
+    capture.sample(1, 7, *capture.kernel("net_rx_action", "handle_softirqs.constprop.0"))
+    assert "Work     100% in softirq net_rx_action" in screen(mrec, saved())
+
+
+def test_a_tracepoint_in_the_idle_task_counts(mrec, capture, saved):
+    capture.hit(capture.tracepoint("irq", "softirq_entry", "int vec"), 1, 3)
+    assert "100% swapper" in screen(mrec, saved())
+
+
+def test_many_addresses_are_named_in_little_time(mrec, host_mrec, capture, saved):
+    """More than the board's table holds at once. In quadratic time they would take minutes."""
+    chance, expected = random.Random(1), Counter()
+    capture.kernel(*(f"f{number}" for number in range(2000)))
+    for time in range(1, 120001):
+        offset = chance.randrange(2000 * 256)
+        capture.sample(time, 7, TEXT + 256 + offset)
+        expected[f":7;f{offset // 256}"] += 1
+    path = saved()
+    for program in (mrec, host_mrec):
+        lines = run("prlimit", "--cpu=15", program, "report", "--folded", path).stdout.splitlines()
+        assert sorted(lines) == sorted(f"{stack} {count}" for stack, count in expected.items())
