@@ -186,8 +186,7 @@ int assemble(struct transfer *transfer, struct assembly *assembly)
 	if (transfer->count)
 		qsort(transfer->lines, transfer->count, sizeof(*transfer->lines), by_number);
 	missing = calloc((size_t)last_line_known(transfer) + 1, sizeof(*missing));
-	/* Each line that is restored uses up a parity line, so there are never more than arrived.
-	 */
+	/* A restored line uses up a parity line, so there are never more than arrived. */
 	*assembly = (struct assembly){.packed = calloc(transfer->count + 1, LINE_PAYLOAD),
 				      .open_ended = !transfer->last_line};
 	if (group && missing && assembly->packed) {

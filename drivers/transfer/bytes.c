@@ -124,7 +124,7 @@ static u32 code_step(struct bytes *bytes, u8 *next, u32 left)
 	unsigned state = bytes->recent & 3;
 	bool matched, repeat;
 
-	if (!coder->decoding)
+	if (!is_decoding(coder))
 		match = find_match(bytes, next, left);
 	matched = learn_bit(coder, &bytes->is_match[state], match.length >= REPEAT_MIN);
 	bytes->recent = (u8)(state << 1 | matched);
@@ -144,7 +144,7 @@ static u32 code_step(struct bytes *bytes, u8 *next, u32 left)
 		match.length = left;
 	if (match.length > left || !bytes->last_distance)
 		return 0;
-	for (u32 i = 0; coder->decoding && i < match.length; i++)
+	for (u32 i = 0; is_decoding(coder) && i < match.length; i++)
 		next[i] = i < bytes->last_distance
 				  ? bytes->history[(u16)(bytes->head + i - bytes->last_distance)]
 				  : next[i - bytes->last_distance];

@@ -49,7 +49,7 @@ static void widen(struct coder *coder)
 {
 	do {
 		coder->range <<= 8;
-		if (coder->decoding)
+		if (is_decoding(coder))
 			shift_in(coder);
 		else
 			shift_out(coder);
@@ -61,7 +61,7 @@ bool code_bit(struct coder *coder, u32 chance, bool bit)
 	u32 split = (coder->range >> CHANCE_BITS) * chance;
 	u32 if_zero;
 
-	if (coder->decoding)
+	if (is_decoding(coder))
 		bit = coder->code < split;
 	/* A mask, because a branch on well compressed data is mispredicted half the time. */
 	if_zero = (u32)bit - 1;
@@ -83,7 +83,7 @@ u32 code_plain(struct coder *coder, unsigned count, u32 value)
 
 		count -= step;
 		coder->range >>= step;
-		digit = coder->decoding ? coder->code / coder->range : value >> count;
+		digit = is_decoding(coder) ? coder->code / coder->range : value >> count;
 		digit &= (1U << step) - 1;
 		coder->low += (u64)digit * coder->range;
 		coder->code -= digit * coder->range;

@@ -27,6 +27,12 @@ void coder_start_encoding(struct coder *coder, void (*put)(void *, u8), void *co
 void coder_finish_encoding(struct coder *coder);
 void coder_start_decoding(struct coder *coder, const u8 *bytes, size_t size);
 
+/* So that a board, which only sends, carries no decoder. */
+static inline bool is_decoding(const struct coder *coder)
+{
+	return IS_ENABLED(CONFIG_RECV) && coder->decoding;
+}
+
 /* `chance` is that of a 1, in 4096ths: 1 to 4095. */
 bool code_bit(struct coder *coder, u32 chance, bool bit);
 /* The low `count` bits of `value`, all equally likely. */

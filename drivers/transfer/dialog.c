@@ -20,9 +20,9 @@
 #define GREETINGS   3
 #define SETTLING_NS (300 * NS_PER_MS)
 #define ANSWER_NS   (3 * NS_PER_S)
-#define LOGGED_STEP_NS                                                                             \
-	(10 * NS_PER_S) /* between lines of progress, where stderr is no terminal                  \
-			 */
+
+/* Between lines of progress, where stderr is no terminal. */
+#define LOGGED_STEP_NS (10 * NS_PER_S)
 
 static bool is_number(const char *text)
 {

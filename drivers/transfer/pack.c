@@ -1,18 +1,11 @@
 #include "drivers/transfer/pack.h"
 
-#include "core/api/perf_abi.h"
+#include "core/api/perfdata.h"
 #include "core/api/sys.h"
 
-#define PERF_MAGIC       0x32454c4946524550ULL /* "PERFILE2" */
 #define PIPE_HEADER_SIZE 16
 #define EXTRA_WORDS      32 /* of a record without roles; more are left to the byte coder */
-
-/* Records that the perf tool adds to the kernel's. */
-#define RECORD_ATTR         64
-#define RECORD_FILLER       65
-#define RECORD_TRACING_DATA 66
-#define RECORD_AUXTRACE     71
-#define RECORD_TYPES        128
+#define RECORD_TYPES     128
 
 static u32 smaller(u64 value, u32 limit)
 {
@@ -202,7 +195,7 @@ static void pack_sample(struct packer *packer, u8 *shape, u32 limit)
 static u32 leading_words(u32 type)
 {
 	switch (type) {
-	case RECORD_FILLER:
+	case PERF_RECORD_FILLER:
 		return 1;
 	case PERF_RECORD_COMM:
 		return 2;
@@ -211,7 +204,7 @@ static u32 leading_words(u32 type)
 	case PERF_RECORD_MMAP2:
 		return 9;
 	default:
-		return type < RECORD_ATTR ? EXTRA_WORDS : 6;
+		return type < PERF_RECORD_HEADER_ATTR ? EXTRA_WORDS : 6;
 	}
 }
 
@@ -221,7 +214,7 @@ static void pack_side_band(struct packer *packer, u8 *shape, u32 size)
 	u32 type = shape[SHAPE_TYPE], end = packer->done + size, words = 0;
 	u8 trailer[SHAPE_BYTES] = {[SHAPE_TYPE] = (u8)(RECORD_TYPES + type)};
 
-	if (type < RECORD_ATTR && event->sample_id_all) {
+	if (type < PERF_RECORD_HEADER_ATTR && event->sample_id_all) {
 		if (event->sample_type & PERF_SAMPLE_IDENTIFIER)
 			event = event_at(packer, size / 8);
 		words = place_fields(trailer, trailer_fields, event->sample_type, 0);
@@ -250,7 +243,7 @@ static bool pack_record(struct packer *packer)
 
 	if (!type || type >= RECORD_TYPES || size < 8 || size > packer->size - start)
 		return false;
-	if (type == RECORD_ATTR && attr_size <= size - 8)
+	if (type == PERF_RECORD_HEADER_ATTR && attr_size <= size - 8)
 		add_event(packer, start + 8, start + 8 + attr_size, size - 8 - attr_size);
 	memset(shape, 0, SHAPE_BYTES);
 	shape[SHAPE_TYPE] = (u8)type;
@@ -260,7 +253,7 @@ static bool pack_record(struct packer *packer)
 		pack_side_band(packer, shape, size);
 	pack_bytes(packer, start + size - packer->done);
 	/* These two are followed by a payload that their size leaves out. */
-	if (type == RECORD_AUXTRACE || type == RECORD_TRACING_DATA)
+	if (type == PERF_RECORD_AUXTRACE || type == PERF_RECORD_HEADER_TRACING_DATA)
 		pack_bytes(packer, (u32)second);
 	return true;
 }
@@ -294,7 +287,7 @@ void pack_file(struct packer *packer, void (*put)(void *, u8), void *context)
 	stream_init(&packer->stream);
 	code_plain(coder, 8, TRANSFER_VERSION);
 	code_plain(coder, 32, packer->size);
-	if (word_at(packer, 0) == PERF_MAGIC)
+	if (word_at(packer, 0) == PERFDATA_MAGIC)
 		pack_perf_data(packer);
 	pack_bytes(packer, packer->size);
 	for (int i = 0; i < SHA256_BYTES; i++)

@@ -3,7 +3,7 @@
 
 #include "drivers/transfer/stream.h"
 
-#define PACK_WINDOW 16384
+#define PACK_WINDOW CHUNK_BYTES /* a row is shorter */
 #define PACK_EVENTS 32
 #define PACK_IDS    512
 

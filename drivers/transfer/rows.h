@@ -41,12 +41,12 @@ struct beat {
 };
 
 struct rows {
-	struct mixer mixer;
 	u64 last_time;
 	u32 last_source, last_thread, last_leaf;
 	u32 shape_history[2];
 	u32 dictionary_next;
 	struct beat beats[CLOCKS];
+	struct mixer mixer;
 	u64 guesses[1 << GUESS_BITS];
 	u64 dictionary[1 << DICTIONARY_BITS];
 	u16 dictionary_index[4 << DICTIONARY_BITS]; /* by a value's hash */

@@ -66,7 +66,7 @@ static void start_afresh(struct scanner *scanner, u32 id, u32 number)
 {
 	scanner->id = id;
 	scanner->number = number;
-	scanner->piece_count = 0;
+	scanner->scrap_count = 0;
 	scanner->tries_left = TRIES;
 }
 
@@ -102,22 +102,22 @@ static bool try_line(struct scanner *scanner, const char *text, bool guessed)
 }
 
 /* Counts back from 1, the latest. */
-static const struct piece *piece_at(const struct scanner *scanner, size_t age)
+static const struct scrap *scrap_at(const struct scanner *scanner, size_t age)
 {
-	if (age > scanner->piece_count || age > SCAN_PIECES)
+	if (age > scanner->scrap_count || age > SCAN_SCRAPS)
 		return NULL;
-	return &scanner->pieces[(scanner->piece_count - age) % SCAN_PIECES];
+	return &scanner->scraps[(scanner->scrap_count - age) % SCAN_SCRAPS];
 }
 
 /*
- * Fills the first `gap` columns from a piece at least `age` old. A message that interrupts a line
- * may begin with line digits, so the start of a longer piece will do, unless `exact`.
+ * Fills the first `gap` columns from a scrap at least `age` old. A message that interrupts a line
+ * may begin with line digits, so the start of a longer scrap will do, unless `exact`.
  */
 static bool try_heads(struct scanner *scanner, char *text, size_t gap, size_t age, bool exact)
 {
-	const struct piece *head;
+	const struct scrap *head;
 
-	for (; scanner->tries_left && (head = piece_at(scanner, age)); age++) {
+	for (; scanner->tries_left && (head = scrap_at(scanner, age)); age++) {
 		if (head->length < gap || (exact && head->length != gap))
 			continue;
 		memcpy(text, head->text, gap);
@@ -131,13 +131,13 @@ static bool try_heads(struct scanner *scanner, char *text, size_t gap, size_t ag
 static bool try_joins(struct scanner *scanner, const char *run, size_t length, bool twice)
 {
 	size_t gap = LINE_COLUMNS - length;
-	const struct piece *middle;
+	const struct scrap *middle;
 	char text[LINE_COLUMNS];
 
 	memcpy(text + gap, run, length);
 	if (try_heads(scanner, text, gap, 1, false))
 		return true;
-	for (size_t age = 1; twice && scanner->tries_left && (middle = piece_at(scanner, age));
+	for (size_t age = 1; twice && scanner->tries_left && (middle = scrap_at(scanner, age));
 	     age++) {
 		if (middle->length >= gap)
 			continue;
@@ -148,12 +148,12 @@ static bool try_joins(struct scanner *scanner, const char *run, size_t length, b
 	return false;
 }
 
-static void keep_piece(struct scanner *scanner, const char *run, size_t length)
+static void keep_scrap(struct scanner *scanner, const char *run, size_t length)
 {
-	struct piece *piece = &scanner->pieces[scanner->piece_count++ % SCAN_PIECES];
+	struct scrap *scrap = &scanner->scraps[scanner->scrap_count++ % SCAN_SCRAPS];
 
-	piece->length = (u8)(length < LINE_COLUMNS ? length : LINE_COLUMNS);
-	memcpy(piece->text, run, piece->length);
+	scrap->length = (u8)(length < LINE_COLUMNS ? length : LINE_COLUMNS);
+	memcpy(scrap->text, run, scrap->length);
 }
 
 /* Returns whether the run of line digits held or completed a line. */
@@ -171,7 +171,7 @@ static bool scan_run(struct scanner *scanner, const char *run, size_t length)
 	if (length < LINE_COLUMNS && try_joins(scanner, run, length, !run[length]))
 		return true;
 	if (used < length)
-		keep_piece(scanner, run + used, length - used);
+		keep_scrap(scanner, run + used, length - used);
 	return used;
 }
 

@@ -4,10 +4,10 @@
 #include "drivers/transfer/inbox.h"
 #include "drivers/transfer/terminal.h"
 
-#define SCAN_PIECES 256
+#define SCAN_SCRAPS 256
 
 /* A run of line digits that was no line by itself. */
-struct piece {
+struct scrap {
 	u8 length;
 	char text[LINE_COLUMNS];
 };
@@ -27,8 +27,8 @@ struct scanner {
 		union line line;
 	} stranger;
 	u32 tries_left;
-	size_t piece_count; /* since the latest good line; only the last SCAN_PIECES are kept */
-	struct piece pieces[SCAN_PIECES];
+	size_t scrap_count; /* since the latest good line; only the last SCAN_SCRAPS are kept */
+	struct scrap scraps[SCAN_SCRAPS];
 };
 
 struct scanner *scanner_new(void);

@@ -24,4 +24,4 @@ struct sender {
  */
 int send_file(struct sender *sender, const char *path, const char *wanted, struct text *out);
 
-_Static_assert(sizeof(struct sender) <= 448 * KIB, "with code and stack, it must fit in 512 KiB");
+_Static_assert(sizeof(struct sender) <= 300 * KIB, "with code and stack, it must fit in 512 KiB");

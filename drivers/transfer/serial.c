@@ -54,6 +54,8 @@ static int configure(struct serial *serial, u32 baud)
 	raw = serial->found;
 	cfmakeraw(&raw);
 	raw.c_cflag |= CLOCAL | CREAD;
+	/* minicom leaves this on, and over a console's three wires nothing would be typed. */
+	raw.c_cflag &= ~CRTSCTS;
 	for (const struct speed *speed = speeds; speed < speeds + ARRAY_SIZE(speeds); speed++) {
 		if (baud ? speed->baud == baud : speed->code == cfgetospeed(&raw)) {
 			serial->baud = speed->baud;
@@ -85,7 +87,8 @@ int serial_open(struct serial *serial, const char *path, u32 baud)
 
 void serial_close(struct serial *serial)
 {
-	tcsetattr(serial->fd, TCSANOW, &serial->found);
+	/* A last Ctrl+C must leave before the speed changes. */
+	tcsetattr(serial->fd, TCSADRAIN, &serial->found);
 	sys_close(&serial->fd);
 }
 

@@ -115,6 +115,17 @@ def test_silence_names_the_speed_and_the_line_is_left_as_found(cable, fetch):
     assert b"\x03" not in cable.typed
 
 
+def test_hardware_flow_control_is_off_meanwhile(cable, fetch, on_board, sent):
+    settings, seen = termios.tcgetattr(cable.host_fd), []
+    settings[2] |= termios.CRTSCTS
+    termios.tcsetattr(cable.host_fd, termios.TCSANOW, settings)
+    cable.spoil = lambda line: seen.append(termios.tcgetattr(cable.host_fd)[2]) or line
+    on_board("sh", "-i")
+    assert fetch(sent.path).returncode == 0
+    assert not seen[0] & termios.CRTSCTS
+    assert termios.tcgetattr(cable.host_fd) == settings
+
+
 def test_refusals_come_before_any_typing(cable, fetch):
     assert "no standard speed" in fetch("--baud", 12345).stderr
     assert "cannot be typed safely" in fetch("a\nb").stderr
