@@ -41,6 +41,7 @@ struct writer {
 	const char *path;
 	enum layout layout;
 	bool durable; /* sync before and after each change of the header */
+	int (*before_sync)(void); /* optional: before a file that has grown is synced */
 	/* Optional. Called before the file outgrows `granted`, which it raises, or else fails. */
 	int (*claim)(struct writer *writer, u64 size);
 	u64 granted;
@@ -62,7 +63,7 @@ struct writer {
 	bool holds_feature; /* a pipe's buffer does, until the feature's size is known */
 };
 
-/* A pipe's buffer must hold its largest feature. Set durable and claim afterwards. */
+/* A pipe's buffer must hold its largest feature. Set durable and the hooks afterwards. */
 void writer_open(struct writer *writer, int fd, const char *path, enum layout layout, void *buffer,
 		 size_t capacity);
 

@@ -12,6 +12,7 @@
 #include "core/capture/internal.h"
 #include "core/recorder/internal.h"
 
+#define FAT_MAGIC   0x4d44
 #define GRANT_STEP  (256 * KIB)
 #define MAX_RESERVE (4 * MIB)
 #define MIN_CAPTURE (16 * KIB)
@@ -151,6 +152,18 @@ static char *temporary_path(char path[PATH_SIZE], const struct capture *capture)
 	return format(path, PATH_SIZE, "%s" STORAGE_SAVING, capture->path);
 }
 
+/*
+ * FAT syncs a file's size before its clusters. After a power cut in between, reading it fails, and
+ * turns the file system read-only. A sync of the directory writes the clusters alone.
+ */
+static void order_syncs_on_fat(struct writer *writer)
+{
+	struct statfs status;
+
+	if (!statfs(recorder.directory, &status) && status.f_type == FAT_MAGIC)
+		writer->before_sync = storage_sync_directory;
+}
+
 static int create_locked(struct capture *capture, enum layout layout, u64 expected_size)
 {
 	s64 least = layout == LAYOUT_ONCE ? MIN_CAPTURE : 128 * KIB, possible;
@@ -182,6 +195,7 @@ static int create_locked(struct capture *capture, enum layout layout, u64 expect
 		    capture->buffer ? capture->buffer : saver_buffer, output->buffer_size);
 	capture->writer.durable = true;
 	capture->writer.claim = claim;
+	order_syncs_on_fat(&capture->writer);
 	set_open(capture, true);
 	return 0;
 }

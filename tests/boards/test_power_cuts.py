@@ -104,7 +104,6 @@ def assert_survived(guest, name, log):
     # What has its header would be rescued.
     for path in found.glob("*-box.data.saving"):
         if any(path.read_bytes()[DATA_SIZE_OFFSET:][:8]):
-            print(f"{name}: {path.name} has a header")
             assert samples(path), f"{name}: {path.name}"
 
     # The newest commit that was seen may have been only in the page cache; the one before is safe.
