@@ -16,6 +16,7 @@ int scan_duration(const char **cursor, u64 *ns);
 int scan_percent(const char **cursor, u32 *hundredths);
 int scan_quoted(const char **cursor, char *buffer, size_t size); /* without quotes: the rest */
 
+/* strstr() is mrec's own too: see core/base/strstr.c. */
 const char *skip_blanks(const char *text);
 char *trim(char *text);
 bool starts_with(const char *text, const char *prefix);

@@ -40,7 +40,7 @@ struct writer {
 	int fd; /* -1, with LAYOUT_PIPE: the stream stays in the buffer, and must fit it */
 	const char *path;
 	enum layout layout;
-	bool durable; /* sync before and after each change of the header */
+	bool durable;             /* sync before and after each change of the header */
 	int (*before_sync)(void); /* optional: before a file that has grown is synced */
 	/* Optional. Called before the file outgrows `granted`, which it raises, or else fails. */
 	int (*claim)(struct writer *writer, u64 size);

@@ -35,9 +35,10 @@ ifeq ($(SANITIZE),)
 cflags := -Os -ffunction-sections -fdata-sections -fno-pie -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-strict-aliasing -g
 # Each of these makes the binary smaller, where the compiler knows it.
-smaller := -Oz -fomit-frame-pointer -fno-partial-inlining -fno-ipa-cp
+smaller := -Oz -fomit-frame-pointer -fno-partial-inlining -fno-ipa-cp -fno-thread-jumps
 smaller-x86_64 := -fcf-protection=none -malign-data=abi
-smaller-i386 := $(smaller-x86_64) -mpreferred-stack-boundary=2
+smaller-i386 := $(smaller-x86_64) -mpreferred-stack-boundary=2 -fno-inline-functions-called-once \
+	-fno-expensive-optimizations -fno-tree-forwprop
 smaller-arm64 := -mcmodel=tiny -mno-outline-atomics -fno-data-sections -fno-move-loop-invariants
 cflags += $(foreach flag,$(smaller) $(smaller-$(CONFIG_ARCH)),$(shell \
 	$(CC) -Werror $(flag) -E -x c /dev/null >/dev/null 2>&1 && echo $(flag)))

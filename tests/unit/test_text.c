@@ -20,6 +20,16 @@ TEST(formats_as_printf_does)
 	CHECK_LIKE_LIBC("[%6s] [%-6s] [%.2s] [%.*s]", "ab", "ab", "abcd", 3, "abcd");
 }
 
+TEST(finds_text_as_memmem_does)
+{
+	static const char texts[][8] = {"", "a", "b", "ab", "aab", "aaab", "abab", "ba", "abba"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(texts); j++)
+			CHECK(strstr(texts[i], texts[j]) ==
+			      memmem(texts[i], strlen(texts[i]), texts[j], strlen(texts[j])));
+}
+
 TEST(outside_text_loses_its_control_characters)
 {
 	char buffer[64];
