@@ -57,7 +57,7 @@ struct writer {
 	struct event_list events;
 	bool sample_cpu;
 	struct feature_table features;
-	u64 feature_start, filler, committed_end, id_slots[2];
+	u64 feature_start, filler, committed_end, synced_end, id_slots[2];
 	size_t feature_in_buffer;
 	u8 feature_bit, id_slot;
 	bool holds_feature; /* a pipe's buffer does, until the feature's size is known */
@@ -87,6 +87,10 @@ void writer_put_spans(struct writer *writer, const struct iovec spans[2]); /* wi
 void writer_patch(struct writer *writer, const void *bytes, size_t size, u64 offset);
 void writer_flush(struct writer *writer);
 void writer_sync(struct writer *writer); /* if it is durable */
+
+/* Around other work on storage, so that a stall there is reported too. */
+u32 writer_begin_wait(struct writer *writer);
+void writer_end_wait(struct writer *writer, u32 since);
 
 /*
  * A made-up record of a kernel type. `fixed` starts with a header that has its type and misc;

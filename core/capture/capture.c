@@ -82,9 +82,24 @@ void capture_close(struct capture *capture, int error)
 	}
 }
 
-bool is_not_mounted_yet(int error)
+int capture_create(struct capture *capture, enum layout layout, u64 expected_size)
 {
-	return recorder.is_resident && (error == -ENOENT || error == -EROFS);
+	u32 since = writer_begin_wait(&capture->writer);
+	int error = output->create(capture, layout, expected_size);
+
+	writer_end_wait(&capture->writer, since);
+	/* `directory` may be mounted later. */
+	capture->is_deferred = recorder.is_resident && (error == -ENOENT || error == -EROFS);
+	return error;
+}
+
+int capture_publish(struct capture *capture)
+{
+	u32 since = writer_begin_wait(&capture->writer);
+	int error = output->publish(capture);
+
+	writer_end_wait(&capture->writer, since);
+	return error;
 }
 
 /* On a busy board the rest may take seconds, and the watchdog may bite first. */
@@ -95,8 +110,12 @@ static int secure_and_describe_slowly(struct capture *capture)
 	for_each_registered(module, module) {
 		if (error || !module->describe_slowly)
 			continue;
+
+		u32 since = writer_begin_wait(&capture->writer);
+
 		if (IS_ENABLED(CONFIG_RESIDENT) && recorder.is_resident)
 			storage_sync_directory(); /* publishing tries again, and reports */
+		writer_end_wait(&capture->writer, since);
 		module->describe_slowly(capture);
 		error = writer_finish(&capture->writer);
 	}
@@ -108,8 +127,7 @@ int capture_save(struct capture *capture, u64 expected_size, void (*write)(struc
 	int error;
 
 	capture->writer = (struct writer){0};
-	error = output->create(capture, LAYOUT_ONCE, expected_size);
-	capture->is_deferred = is_not_mounted_yet(error);
+	error = capture_create(capture, LAYOUT_ONCE, expected_size);
 	if (!error) {
 		capture->is_final = true;
 		write(capture);
@@ -118,7 +136,7 @@ int capture_save(struct capture *capture, u64 expected_size, void (*write)(struc
 	if (!error)
 		error = secure_and_describe_slowly(capture);
 	if (!error)
-		error = output->publish(capture);
+		error = capture_publish(capture);
 	capture_close(capture, error);
 	return error;
 }
@@ -128,7 +146,8 @@ void capture_announce(struct capture *capture)
 	if (capture->section && !capture->is_deferred)
 		++*(capture->result ? &capture->section->failures : &capture->section->captures);
 	if (capture->writer.longest_wait >= SLOW_STORAGE_MS && !recorder.output_is_pipe)
-		notice("storage is slow: one write to %s took %u ms", capture->path,
+		notice("storage is slow: one write to %s took %u ms",
+		       *capture->path ? capture->path : recorder.directory,
 		       capture->writer.longest_wait);
 	output->report(capture);
 	modules_call(saved, capture);

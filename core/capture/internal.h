@@ -18,10 +18,11 @@ extern const struct output *output;
 /* capture.c */
 void capture_init(struct capture *capture, struct section *section, const struct cause *cause);
 void capture_add_cause(struct capture *capture, const struct cause *cause);
+int capture_create(struct capture *capture, enum layout layout, u64 expected_size);
+int capture_publish(struct capture *capture);
 void capture_begin(struct capture *capture); /* all that comes before the samples */
 void capture_end(struct capture *capture);   /* all that follows them, but for writer_finish() */
 void capture_close(struct capture *capture, int error);
-bool is_not_mounted_yet(int error);
 
 /* machine.c */
 void machine_probe(void);

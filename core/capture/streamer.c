@@ -172,15 +172,14 @@ int streamer_begin(struct stream *stream)
 	int error;
 
 	capture->buffer = stream->buffer;
-	error = output->create(capture, LAYOUT_COMMITTED, 0);
-	capture->is_deferred = is_not_mounted_yet(error);
+	error = capture_create(capture, LAYOUT_COMMITTED, 0);
 	if (!error) {
 		capture_begin(capture);
 		writer_commit(&capture->writer);
 		error = capture->writer.error;
 	}
 	if (!error)
-		error = output->publish(capture);
+		error = capture_publish(capture);
 	stream->is_begun = !error;
 	return error;
 }

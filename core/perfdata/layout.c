@@ -119,8 +119,6 @@ static void switch_header(struct writer *writer)
 			writer_patch(writer, &filler, sizeof(filler), writer->filler);
 		writer_update_ids(writer);
 	}
-	if (writer->before_sync && !writer->error)
-		writer->error = writer->before_sync();
 	writer_sync(writer); /* a header that has reached storage never promises too much */
 	memset(header->features, 0, sizeof(header->features));
 	for (u32 i = 0; i < writer->features.count; i++) {

@@ -11,30 +11,39 @@ static u32 now_ms(void)
 	return (u32)(monotonic_ns() / NS_PER_MS) | 1;
 }
 
-static void begin_wait(struct writer *writer)
+u32 writer_begin_wait(struct writer *writer)
 {
-	store_release(&writer->waiting_since, now_ms());
+	u32 now = now_ms();
+
+	store_release(&writer->waiting_since, now);
+	return now;
 }
 
-static void end_wait(struct writer *writer, int error)
+void writer_end_wait(struct writer *writer, u32 since)
 {
-	u32 waited = now_ms() - writer->waiting_since;
+	u32 waited = now_ms() - since;
 
 	writer->longest_wait = MAX(writer->longest_wait, waited);
 	store_release(&writer->waiting_since, 0);
+}
+
+static void note_failure(struct writer *writer, int error)
+{
 	if (error)
 		writer->error = fail_errno(error, "cannot write %s", writer->path);
 }
 
 static void write_at(struct writer *writer, struct iovec *spans, int count, u64 offset, u64 end)
 {
+	u32 since = writer_begin_wait(writer);
+
 	if (!writer->error && writer->claim && end > writer->granted)
 		writer->error = writer->claim(writer, end);
-	if (writer->error)
-		return;
-	begin_wait(writer);
-	end_wait(writer, sys_writev_all(writer->fd, spans, count,
-					writer->layout == LAYOUT_PIPE ? -1 : (s64)offset));
+	if (!writer->error)
+		note_failure(writer,
+			     sys_writev_all(writer->fd, spans, count,
+					    writer->layout == LAYOUT_PIPE ? -1 : (s64)offset));
+	writer_end_wait(writer, since);
 }
 
 static void write_out(struct writer *writer, const struct iovec extra[2])
@@ -151,6 +160,13 @@ void writer_sync(struct writer *writer)
 {
 	if (!writer->durable || writer->error)
 		return;
-	begin_wait(writer);
-	end_wait(writer, sys_sync(writer->fd));
+
+	u32 since = writer_begin_wait(writer);
+
+	if (writer->before_sync && writer->offset != writer->synced_end)
+		writer->error = writer->before_sync();
+	writer->synced_end = writer->offset;
+	if (!writer->error)
+		note_failure(writer, sys_sync(writer->fd));
+	writer_end_wait(writer, since);
 }

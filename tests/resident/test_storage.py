@@ -81,6 +81,15 @@ def test_a_capture_is_rescued_once_its_samples_are_on_storage(resident, calling,
         assert recorder.snapshot().name == "0001-box.data" and "mrec: rescued" not in recorder.log
 
 
+@pytest.mark.parametrize("call", ["mkdir", "pwritev", "fdatasync", "rename", "fsync"])
+def test_a_stall_is_reported_wherever_it_is(resident, call):
+    recorder = resident("[box]\nevent = cpu-clock:u", wrapper=(
+        "strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", f"trace={call}", "-e",
+        f"inject={call}:delay_enter=500ms:when=1"))
+    path = recorder.snapshot()
+    assert f"storage is slow: one write to {path} took" in recorder.log
+
+
 def test_a_capture_that_is_too_large_keeps_its_newest_samples(resident, calling):
     section, program = calling
     recorder = resident(f"storage = 200K\n[box]\n{section}")
