@@ -58,10 +58,10 @@ def run_contest(scratch: Path, runs: int) -> dict[str, list[Outcome]]:
     options = ("-e", CALL, "-m", PAGES, "-p", "PID", "-o")
     run(build_defconfig(), "list")  # mounts tracefs
     tracepoint = Path(f"/sys/kernel/tracing/events/{CALL.replace(':', '/')}/id").read_text().strip()
+    bare_loop = build_program(NATIVE, "tests/bench/bare_loop.c", "-O2")
     recorders: dict[str, Sequence[object]] = {
         "mrec": (build_defconfig(), "record", *options),
-        "the bare loop": (build_program(NATIVE, "tests/bench/bare_loop.c",
-                                        "-O2"), tracepoint, "PID", PAGES),
+        "the bare loop": (bare_loop, tracepoint, "PID", PAGES),
         **{name: (perf, *LEAN, *options)
            for name, perf in PERFS.items()}}
     return interleave(runs, {name: functools.partial(record_hits, recorder, scratch / "hits.data")

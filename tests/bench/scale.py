@@ -1,6 +1,7 @@
 """Ten times the work."""
 
 import statistics
+import time
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -24,6 +25,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
 
     def arm_beside_mappings(factor: int) -> float:
         with processes(1, build_workload("family"), "maps", 5000 * factor):
+            time.sleep(1)  # until it has them all
             return time_to_arm(scratch, SCAN_FIRST)
 
     def open_events(factor: int) -> float:
@@ -44,7 +46,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
                  f"{growth(report)}, {peaks[10] / peaks[1]:.2f} times the memory", "at most 10")
     with processes(1000, "sleep", 600), armed(scratch, "[box]\nevent = cpu-clock") as recorder:
         recorder.snapshot()
-        peak = int(
-            Path(f"/proc/{recorder.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        status = Path(f"/proc/{recorder.process.pid}/status").read_text()
+        peak = int(status.split("VmHWM:")[1].split()[0])
         yield Figure("Peak memory beside 1,000 processes, with a snapshot",
                      f"{peak * 1024 / recorder.status()['memory']:.2f} of the plan", "at most 1")

@@ -37,9 +37,9 @@ LOADS = ("family storm", "bpf_programs churn 100; sleep 1",
 def usage(guest, pid):
     """Mapped and resident memory in KiB, and descriptors."""
     status = guest.check(f"cat /proc/{pid}/status")
-    return (int(re.search(r"VmSize:\s+(\d+)",
-                          status)[1]), int(re.search(r"VmRSS:\s+(\d+)", status)[1]),
-            len(guest.check(f"ls /proc/{pid}/fd").split()))
+    sizes = dict(re.findall(r"(Vm\w+):\s+(\d+)", status))
+    descriptors = guest.check(f"ls /proc/{pid}/fd").split()
+    return int(sizes["VmSize"]), int(sizes["VmRSS"]), len(descriptors)
 
 
 @pytest.mark.parametrize("seconds", [

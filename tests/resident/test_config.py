@@ -38,9 +38,9 @@ SAVED = {
     "utf-16": TYPED.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": TYPED.encode("utf-16-be"),
     "latin-1": TYPED.encode("latin-1"),
-    "pasted": CLEAN.replace(" = ", "\xa0=\xa0").replace('"soft # lockup"',
-                                                        "“soft # lockup”").encode(),
-    "padded": CLEAN.encode() + b"\x1a\0\0", }
+    "pasted": re.sub('"(.*)"', r"“\1”", CLEAN).replace(" = ", "\xa0=\xa0").encode(),
+    "padded": CLEAN.encode() + b"\x1a\0\0",
+}
 BOX = "[box]\nevent = cpu-clock\n"
 MISTAKES = [
     (BOX + "frq = 99", 3, "there is no key 'frq': the nearest is 'freq'"),
@@ -85,8 +85,8 @@ MISTAKES = [
 @pytest.fixture
 def check(mrec, tmp_path):
     def run_check(content, binary=mrec):
-        (tmp_path
-         / "mrec.conf").write_bytes(content if isinstance(content, bytes) else content.encode())
+        content = content if isinstance(content, bytes) else content.encode()
+        (tmp_path / "mrec.conf").write_bytes(content)
         return run(binary, "-c", "mrec.conf", "--check", cwd=tmp_path, check=False)
 
     return run_check
@@ -126,8 +126,8 @@ def test_optional_lines_are_left_out_where_they_cannot_work(check):
                  "? event = no:such\nfilter = x == 1\n?freq = 77\n? trigger = later > 1\n"
                  "? event = software/config=999/\n? [bad name]\nevent = cs\n")
     assert done.returncode == 0
-    assert re.findall(r"mrec.conf:(\d+): going on without",
-                      done.stderr) == ["1", "5", "8", "9", "10"]
+    left_out = re.findall(r"mrec.conf:(\d+): going on without", done.stderr)
+    assert left_out == ["1", "5", "8", "9", "10"]
     assert done.stdout == check(f"storage = 2M\n{BOX}freq = 77").stdout
 
 

@@ -170,8 +170,8 @@ def test_memory_is_locked_and_within_the_plan(resident, mrec):
     recorder = resident(BOX)
     status = open(f"/proc/{recorder.process.pid}/status").read()
     assert int(re.search(r"VmLck:\s+(\d+)", status)[1]) > 0
-    assert int(re.search(r"VmRSS:\s+(\d+)",
-                         status)[1]) * 1024 <= recorder.status()["memory"] <= 8 << 20
+    resident_kib = int(re.search(r"VmRSS:\s+(\d+)", status)[1])
+    assert resident_kib * 1024 <= recorder.status()["memory"] <= 8 << 20
     assert open(f"/proc/{recorder.process.pid}/oom_score_adj").read() == "-999\n" or (
         "cannot lower oom_score_adj" in recorder.log)
 
