@@ -74,8 +74,8 @@ def test_a_known_delay_comes_out_in_each_class(guest, source):
         found = measure(guest, source, verb,
                         f"sh -c 'for k in {kinds}; do echo $k 200 >{INJECT}; done'")
         for name in names:
-            [row
-             ] = [each for each in found if each["name"].startswith(name) and each["max_ns"] > 1e8]
+            [row] = [each for each in found
+                     if each["name"].startswith(name) and each["max_ns"] > 1e8]
             assert 200e6 <= row["max_ns"] < 300e6, row
         if verb == "rep":
             [quick] = [each for each in found if each["name"].startswith("quick_card:")]
@@ -141,8 +141,8 @@ def test_the_other_triggers(guest, trigger, command, words):
     recorder = Resident(guest, f"{BOX}trigger = {trigger}")
     guest.check(command)
     recorder.job.wait_for("saved")
-    assert guest.check("ls mrec") == "0001-box.data\n" and re.search(words,
-                                                                     recorder.ctl("report 1"))
+    assert guest.check("ls mrec") == "0001-box.data\n"
+    assert re.search(words, recorder.ctl("report 1"))
 
 
 def test_a_softirq_hog_is_named_with_its_stacks(guest):
