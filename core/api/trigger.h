@@ -26,13 +26,12 @@ struct trigger_type {
 	size_t data_size;
 	/* Reads what follows the name, and asks for memory and channels. */
 	int (*parse)(struct trigger *trigger, const char *arguments);
-	/* Optional: starts watching. Runs under --check too, so it changes nothing outside the
-	 * process. */
+	/* Optional: starts watching. Under --check too, so it must change nothing outside mrec. */
 	int (*open)(struct trigger *trigger);
 	/* Optional: stops costing CPU for a while, or starts again. */
 	void (*set_armed)(struct trigger *trigger, bool armed);
-	void (*on_mark)(struct trigger *trigger, const char *text,
-			const char *sender); /* optional */
+	/* Optional: hears every mark, even one that the timeline has no room for. */
+	void (*on_mark)(struct trigger *trigger, const char *text, const char *sender);
 };
 
 DECLARE_REGISTRY(trigger_type);
@@ -50,6 +49,7 @@ int trigger_scan_end(const char *cursor);
 #define for_each_trigger(entry, section)                                                           \
 	for (struct trigger *entry = (section)->triggers; (entry); (entry) = (entry)->next)
 
+/* For a watch's callback: the trigger that its busy_ns points into. */
 static inline struct trigger *trigger_of(u64 *busy_ns)
 {
 	return container_of(busy_ns, struct trigger, busy_ns);

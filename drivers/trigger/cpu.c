@@ -86,7 +86,8 @@ static int parse(struct trigger *trigger, const char *arguments)
 	if (watch->duration < MIN_DURATION || watch->threshold == WHOLE)
 		return refuse("the share must be below 100%%, and the time at least 200ms");
 	watch->trigger = trigger;
-	watch->period = MIN(watch->duration, NS_PER_S);
+	/* At most a second, and a whole number of them make up the time. */
+	watch->period = watch->duration / ((watch->duration - 1) / NS_PER_S + 1);
 	watch->cpus = arena_alloc(cpu_count() * sizeof(*watch->cpus));
 	watch->timer.expired = look;
 	timer_every(&watch->timer, watch->period);

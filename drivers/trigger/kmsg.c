@@ -28,8 +28,9 @@ static void read_messages(struct watch *watch, u32 events)
 	struct kmsg_trigger *kmsg = container_of(watch, struct kmsg_trigger, watch);
 	struct kmsg_message message;
 
+	/* A logger that passes mrec's stderr on to the kernel puts its own tag first. */
 	for (int i = 0; i < MESSAGES_PER_TURN && kmsg_read(watch->fd, &message); i++)
-		if (!starts_with(message.text, KMSG_PREFIX) && strstr(message.text, kmsg->text))
+		if (!strstr(message.text, KMSG_PREFIX) && strstr(message.text, kmsg->text))
 			trigger_fire(trigger_of(watch->busy_ns), 0, -1, "%s", message.text);
 }
 

@@ -1,5 +1,4 @@
-/* trigger = pressure memory > SHARE: some task was stalled for that share of the last two seconds.
- */
+/* trigger = pressure memory > SHARE: some task was stalled for that share of two seconds. */
 #include <fcntl.h>
 
 #include "core/api/error.h"
@@ -38,7 +37,7 @@ static void on_stall(struct watch *watch, u32 events)
 {
 	const struct pressure_trigger *pressure =
 		container_of(watch, struct pressure_trigger, watch);
-	char line[96];
+	char line[96] = ""; /* short of memory, the read may fail */
 
 	/* Some kernels count all stalls since boot into the first window. */
 	if (read_total(pressure, line) - pressure->total_at_start >= threshold_us(pressure))

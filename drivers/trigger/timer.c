@@ -2,6 +2,8 @@
  * trigger = timer-latency > TIME. The timer is a cpu-clock event on each CPU, whose samples tell
  * when its interrupt really came. The watcher looks at them a few times a second.
  */
+#include <sys/ioctl.h>
+
 #include "core/api/clock.h"
 #include "core/api/error.h"
 #include "core/api/memory.h"
@@ -11,8 +13,11 @@
 #define READ_INTERVAL (250 * NS_PER_MS)
 #define HUNG_AFTER    (2 * NS_PER_S) /* more than hot-plug takes to be noticed */
 
+#define IOC_PERIOD _IOW('$', 4, u64)
+
 struct last_tick {
 	u64 time, id; /* time 0: the next sample cannot be judged */
+	bool is_throttled;
 };
 
 struct timer_trigger {
@@ -30,19 +35,33 @@ static void on_record(struct ring *ring, const struct perf_event_header *record)
 	struct last_tick *last = &timer->ticks[ring->cpu];
 	u64 due = last->time + timer->period;
 
-	/* After a loss, throttling or hot-plug, a gap means nothing. */
+	/* After a loss or throttling, a gap means nothing; nor after hot-plug, with its new id. */
 	if (record->type != PERF_RECORD_SAMPLE) {
-		last->time = 0;
+		last->is_throttled = record->type == PERF_RECORD_THROTTLE;
+		last->time = record->type == PERF_RECORD_UNTHROTTLE
+				     ? record_origin(record, ring->channel->sample_cpu).time
+				     : 0;
 		return;
 	}
 	if (last->time && last->id == sample->id && sample->time > due + timer->threshold)
 		trigger_fire(timer->trigger, sample->time, ring->cpu,
 			     "a timer came %s late on CPU %d", DURATION_TEXT(sample->time - due),
 			     ring->cpu);
-	*last = (struct last_tick){sample->time, sample->id};
+	last->time = sample->time;
+	last->id = sample->id;
 }
 
-/* A CPU that never turns interrupts on again gives no late sample either. */
+/*
+ * The kernel allows so many samples between two scheduler ticks, and then stops the timer until the
+ * next tick, which an idle CPU puts off for seconds. Setting the period starts it again.
+ */
+static void restart(struct timer_trigger *timer, int cpu)
+{
+	event_ioctl(timer->channel->events, &timer->channel->rings[cpu], IOC_PERIOD,
+		    (unsigned long)&timer->period);
+	timer->ticks[cpu] = (struct last_tick){.id = timer->ticks[cpu].id};
+}
+
 static void look(struct timer *expired)
 {
 	struct timer_trigger *timer = container_of(expired, struct timer_trigger, timer);
@@ -56,6 +75,9 @@ static void look(struct timer *expired)
 	for (int cpu = 0; is_on_time && cpu < cpu_count(); cpu++) {
 		struct last_tick *last = &timer->ticks[cpu];
 
+		if (last->is_throttled)
+			restart(timer, cpu);
+		/* A CPU that never turns interrupts on again gives no late sample either. */
 		if (!last->time || now < last->time + timer->period + timer->threshold + HUNG_AFTER)
 			continue;
 		cpus_online(&online);
