@@ -1,5 +1,4 @@
-/* on-capture = PROGRAM. A capture has a file NAME.todo beside it until the program has succeeded.
- */
+/* on-capture = PROGRAM. NAME.todo stands beside a capture until the program has succeeded. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -20,15 +19,14 @@ static struct timer timer; /* the time limit, or the pause before the next round
 static u64 pause_length = FIRST_PAUSE;
 static pid_t child, exited_early;
 static int early_status;
-static bool has_succeeded, has_failures, has_news;
+static bool has_succeeded, has_news;
 
 static char *todo_path(char path[PATH_SIZE], const char *capture)
 {
 	return format(path, PATH_SIZE, "%s" STORAGE_TODO, capture);
 }
 
-/* On the saver, since even an exec waits for storage. Gives a pid, 0 at the end of a round, or a
- * failure. */
+/* On the saver, since an exec waits for storage. Gives a pid, or 0 at the end of a round. */
 static int start_next(struct job *unused)
 {
 	char path[PATH_SIZE];
@@ -49,13 +47,6 @@ static void go_on(void)
 		job_submit(saver, &job);
 }
 
-static void note_failure(const char *what, int number)
-{
-	notice("%s failed for %s, and will be tried again: %s %d", program, current.path, what,
-	       number);
-	has_failures = true;
-}
-
 static void on_exit_of(pid_t pid, int status)
 {
 	/* The watcher may reap it before it hears that it has started. */
@@ -69,19 +60,22 @@ static void on_exit_of(pid_t pid, int status)
 	timer_cancel(&timer);
 	has_succeeded = !status;
 	if (status)
-		note_failure(WIFEXITED(status) ? "status" : "signal",
-			     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+		notice("%s failed for %s, and will be tried again: %s %d", program, current.path,
+		       WIFEXITED(status) ? "status" : "signal",
+		       WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 	go_on();
 }
 
+/* Even a round that found nothing has a next one: `directory` may not be mounted yet. */
 static void end_round(void)
 {
-	if (has_news)
+	if (has_news) {
+		has_news = false;
 		go_on();
-	else if (has_failures)
-		timer_after(&timer, pause_length);
-	pause_length = has_failures ? MIN(2 * pause_length, LAST_PAUSE) : FIRST_PAUSE;
-	has_news = has_failures = false;
+		return;
+	}
+	timer_after(&timer, pause_length);
+	pause_length = MIN(2 * pause_length, LAST_PAUSE);
 }
 
 static void on_started(struct job *unused)
@@ -93,7 +87,6 @@ static void on_started(struct job *unused)
 			on_exit_of(child, early_status);
 	} else if (job.result) {
 		notice("cannot run %s, and will try again: %s", program, strerror(-job.result));
-		has_failures = true;
 		current.number = 0;
 		has_news = false;
 	}
@@ -127,21 +120,22 @@ static void mark_as_todo(struct capture *capture)
 
 static void on_saved(const struct capture *capture)
 {
-	if (!program || (capture && !capture->is_published))
+	if (!program || !capture->is_published)
 		return;
+	pause_length = FIRST_PAUSE;
 	if (child || job.busy)
 		has_news = true;
 	else
 		go_on();
 }
 
-/* What an earlier run left undone; `directory` may not be mounted at once. */
+/* What an earlier run left undone. */
 static void begin(void)
 {
 	job = (struct job){.run = start_next, .done = on_started};
 	timer.expired = on_time;
-	has_failures = true;
-	on_saved(NULL);
+	if (program)
+		go_on();
 }
 
 static void stop(void)

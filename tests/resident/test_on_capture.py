@@ -1,0 +1,47 @@
+"""`on-capture` hands each capture to a program."""
+
+import signal
+import time
+
+import pytest
+
+from support.recorder import wait_until
+
+pytestmark = pytest.mark.usefixtures("privileged")
+BOX = "[box]\nevent = cpu-clock\nfreq = 199\n"
+
+
+def test_on_capture_runs_without_a_shell_and_is_retried_even_after_a_restart(resident, tmp_path):
+    hook, log = tmp_path / "up load", tmp_path / "log"
+    hook.write_text(f'#!/bin/sh\necho "$# $1" >>{log}\ntest -e {tmp_path}/online\n')
+    hook.chmod(0o755)
+    config = f"directory = {tmp_path}/a $(b)\non-capture = {hook}\n{BOX}"
+    recorder = resident(config)
+    recorder.process.send_signal(signal.SIGUSR2)
+    recorder.wait_for("will be tried again: status 1", 2)
+    recorder.stop()
+    (tmp_path / "online").touch()
+    resident(config)
+    wait_until(lambda: not list(tmp_path.glob("a */*.todo")))
+    assert set(log.read_text().splitlines()) == {f"1 {tmp_path}/a $(b)/0001-box.data"}
+
+
+@pytest.mark.soak
+def test_on_capture_has_a_time_limit(resident, tmp_path):
+    (tmp_path / "hang").write_text("#!/bin/sh\nsleep 1000\n")
+    (tmp_path / "hang").chmod(0o755)
+    recorder = resident(f"on-capture = {tmp_path}/hang\n{BOX}")
+    recorder.snapshot()
+    time.sleep(30)
+    recorder.wait_for("will be tried again: signal 9")
+
+
+@pytest.mark.soak
+def test_what_is_left_to_do_is_found_in_a_directory_that_is_mounted_late(resident, tmp_path):
+    (tmp_path / "disk").mkdir()
+    for name in ("0001-box.data", "0001-box.data.todo"):
+        (tmp_path / "disk" / name).touch()
+    resident(f"directory = {tmp_path}/late\non-capture = /bin/true\n{BOX}")
+    time.sleep(7)
+    (tmp_path / "disk").rename(tmp_path / "late")
+    wait_until(lambda: not list(tmp_path.glob("late/*.todo")))
