@@ -1,6 +1,4 @@
-/* write-budget. Each step of a file is charged before it is written, so that a reset cannot cheat
- * the count.
- */
+/* write-budget. Each step of a file is charged before it is written, so a reset cannot cheat. */
 #include "core/api/clock.h"
 #include "core/api/module.h"
 #include "core/api/option.h"
@@ -11,13 +9,15 @@
 #define BOOKKEEPING    (16 * KIB) /* the ledger's and the directory's own writes, for each capture */
 #define MIN_FLIGHT     (16 * KIB)
 #define MIN_STREAM     (128 * KIB)
-#define STORE_INTERVAL (1800 * NS_PER_S)
+#define FIRST_INTERVAL (300 * NS_PER_S)
+#define LAST_INTERVAL  (1800 * NS_PER_S)
 
 static u64 budget;
 static bool is_given;
 static struct lock lock;
 static struct ledger ledger;
 static u64 counted_to, stored_at; /* seconds of this boot */
+static u64 interval = FIRST_INTERVAL;
 static struct counter *refused;
 static struct timer timer;
 static struct job job;
@@ -44,7 +44,7 @@ static void lock_ledger(void)
 	lock_take(&lock);
 	if (!ledger.magic) {
 		ledger_load(&ledger, ledger_path(path));
-		stored_at = counted_to = recorder.armed_at / NS_PER_S;
+		counted_to = MAX(stored_at, recorder.armed_at / NS_PER_S);
 	}
 	ledger_advance(&ledger, now - counted_to);
 	counted_to = now;
@@ -57,7 +57,8 @@ static int unlock_ledger(bool has_changed)
 
 	if (error)
 		ledger.magic = 0; /* the real one may be under a later mount */
-	stored_at = has_changed ? counted_to : stored_at;
+	else if (has_changed)
+		stored_at = counted_to;
 	lock_release(&lock);
 	return error ? fail_errno(error, "cannot write %s", path) : 0;
 }
@@ -79,9 +80,9 @@ static int charge(struct capture *capture, u64 size)
 		capture->charge = size;
 		return unlock_ledger(true);
 	}
+	unlock_ledger(false);
 	if (most >= (size ? MIN_FLIGHT : MIN_STREAM))
-		return unlock_ledger(false);
-	unlock_ledger(counted_to - stored_at >= STORE_INTERVAL / NS_PER_S);
+		return 0;
 	counter_add(refused, 1);
 	return fail(-EDQUOT, "automatic captures have used up the `write-budget` of %s a day",
 		    SIZE_TEXT(budget));
@@ -100,7 +101,10 @@ static void settle(struct capture *capture)
 	unlock_ledger(true);
 }
 
-/* Running time counts only once it is stored. A board that keeps resetting so earns nothing. */
+/*
+ * Running time counts only once it is stored. So a board that keeps resetting earns nothing, and
+ * the first intervals are short for one that is never on for long.
+ */
 static int store_time(struct job *unused)
 {
 	lock_ledger();
@@ -110,6 +114,8 @@ static int store_time(struct job *unused)
 static void on_time(struct timer *expired)
 {
 	job_submit(saver, &job);
+	interval = MIN(2 * interval, LAST_INTERVAL);
+	timer_after(&timer, interval);
 }
 
 static int prepare(void)
@@ -119,7 +125,7 @@ static int prepare(void)
 	budget = is_given ? budget : 4 * recorder.storage;
 	job.run = store_time;
 	timer.expired = on_time;
-	timer_every(&timer, STORE_INTERVAL);
+	timer_after(&timer, interval);
 	refused = counter_new("over_budget", "captures were past the write budget");
 	return refused ? 0 : -ENOMEM;
 }

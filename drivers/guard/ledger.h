@@ -1,5 +1,4 @@
-/* What was written in each hour of running time. It needs no clock: only how long each run lasted.
- */
+/* What was written in each hour of running time. It needs no clock. */
 #pragma once
 
 #include "core/api/base.h"

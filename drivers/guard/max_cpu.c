@@ -1,5 +1,4 @@
-/* max-cpu: when watching costs more, as in an interrupt storm, the costliest trigger takes a rest.
- */
+/* max-cpu: when watching costs more, as in an interrupt storm, the costliest trigger rests. */
 #include "core/api/clock.h"
 #include "core/api/module.h"
 #include "core/api/option.h"
