@@ -1,1 +1,1 @@
-obj-$(CONFIG_PERSIST) += checkpoint.o device.o persist.o recover.o rebuild.o store.o
+obj-$(CONFIG_PERSIST) += checkpoint.o device.o persist.o recover.o reset_cause.o rebuild.o store.o

@@ -11,10 +11,18 @@
 #define CHUNK_TARGET  (16 * KIB)      /* a flipped bit costs this much */
 #define REFRESH_AFTER (30 * NS_PER_S) /* no version tells of a module that was loaded */
 
+/* Rings stay paused while storage is stuck. More checkpoints would move the window past them. */
+enum rings {
+	RINGS_RUNNING,
+	RINGS_PAUSED,
+	RINGS_PAUSED_AND_COPIED
+};
+
 struct area {
 	u64 start, log_start, log_next, end;
 	struct chunk *description;
-	bool has_new_description, is_incomplete;
+	enum rings rings;
+	bool is_due, has_new_description, is_incomplete;
 	u32 serial;
 	u64 version, described_at;
 	u32 *positions; /* in each ring */
@@ -102,7 +110,7 @@ static int write_all(struct job *unused)
 	int error = 0;
 
 	for_each_section(section)
-		if (!error && area_of(section) && area_of(section)->serial)
+		if (!error && area_of(section) && area_of(section)->is_due)
 			error = write_section(section, area_of(section));
 	sys_sync(store->fd); /* pmem's caches; other devices have none, and refuse */
 	if (error && !has_failed)
@@ -143,9 +151,17 @@ static void take_checkpoint(struct timer *expired)
 		return;
 	stamp.time = event_clock_now();
 	stamp.moment = (struct moment){clock_ns(CLOCK_REALTIME), clock_ns(CLOCK_BOOTTIME)};
-	for_each_section(section)
-		if (area_of(section))
-			describe(section, area_of(section));
+	for_each_section(section) {
+		struct area *area = area_of(section);
+
+		if (!area)
+			continue;
+		area->is_due = area->rings != RINGS_PAUSED_AND_COPIED;
+		if (area->rings == RINGS_PAUSED)
+			area->rings = RINGS_PAUSED_AND_COPIED;
+		if (area->is_due)
+			describe(section, area);
+	}
 	is_writing = true;
 	job_submit(worker, &job);
 }
@@ -164,6 +180,18 @@ void checkpoints_stop(void)
 		usleep(1000);
 }
 
+void checkpoints_pause(struct section *section)
+{
+	if (area_of(section))
+		area_of(section)->rings = RINGS_PAUSED;
+}
+
+void checkpoints_resume(struct section *section)
+{
+	if (area_of(section))
+		area_of(section)->rings = RINGS_RUNNING;
+}
+
 int checkpoints_plan(struct store *planned, u64 interval)
 {
 	u64 count = 0, start = FIRST_CHUNK, size;
@@ -180,12 +208,11 @@ int checkpoints_plan(struct store *planned, u64 interval)
 			      store->path, count);
 	description_size = MIN(size / 4, store->buffer_size) / BLOCK * BLOCK;
 	for_each_section(section) {
-		struct area *area = section->mode == MODE_FLIGHT
-					    ? section_data(section, &store, sizeof(*area))
-					    : NULL;
+		struct area *area;
 
 		if (section->mode != MODE_FLIGHT)
 			continue;
+		area = section_data(section, &store, sizeof(*area));
 		if (!area)
 			return -ENOMEM;
 		*area = (struct area){.start = start, .end = start + size};

@@ -52,17 +52,25 @@ static bool holds_something(const u8 *bytes)
 		if (memcmp(bytes + signatures[i].offset, signatures[i].bytes,
 			   signatures[i].length) == 0)
 			return true;
-	if (ext[56] == 0x53 && ext[57] == 0xef &&
-	    *(const u32 *)(ext + 24) <= 6) /* its block size */
+	/* ext2 to ext4: the magic number, and a possible block size. */
+	if (ext[56] == 0x53 && ext[57] == 0xef && *(const u32 *)(ext + 24) <= 6)
 		return true;
 	return bytes[510] == 0x55 && bytes[511] == 0xaa &&
 	       !((partitions[0] | partitions[16] | partitions[32] | partitions[48]) & 0x7f);
 }
 
+static bool attribute_starts(const char *place, const char *name, const char *prefix)
+{
+	char text[16];
+
+	read_file(text, sizeof(text), "%s/%s", place, name);
+	return starts_with(text, prefix);
+}
+
 /* By its name in sysfs, before it is opened: opening a watchdog starts it. */
 static bool is_ram(const char *path, const struct stat *status, s64 *size)
 {
-	char place[64], text[PATH_SIZE] = "";
+	char place[64], link[PATH_SIZE] = "";
 	struct statfs file_system;
 
 	*size = status->st_size;
@@ -73,13 +81,14 @@ static bool is_ram(const char *path, const struct stat *status, s64 *size)
 	       minor(status->st_rdev));
 	if (read_number(size, "%s/size", place))
 		return false;
+	/* block2mtd calls a disk ram. */
 	if (S_ISCHR(status->st_mode))
 		return major(status->st_rdev) == MTD_MAJOR &&
-		       read_file(text, sizeof(text), "%s/type", place) > 0 &&
-		       strcmp(text, "ram") == 0;
+		       attribute_starts(place, "type", "ram") &&
+		       !attribute_starts(place, "name", "block2mtd");
 	*size *= BLOCK;
-	return S_ISBLK(status->st_mode) && readlink(place, text, sizeof(text) - 1) > 0 &&
-	       strstr(text, "/block/pmem");
+	return S_ISBLK(status->st_mode) && readlink(place, link, sizeof(link) - 1) > 0 &&
+	       strstr(link, "/block/pmem");
 }
 
 int store_open(struct store *store)
@@ -92,8 +101,7 @@ int store_open(struct store *store)
 		return fail_errno(-errno, "cannot open %s", store->path);
 	if (!is_ram(store->path, &status, &size))
 		return refuse("%s is not reserved RAM: name a pmem device, an MTD device of type "
-			      "ram, or a "
-			      "file on tmpfs",
+			      "ram, or a file on tmpfs",
 			      store->path);
 	if (size < MIN_DEVICE)
 		return refuse("%s has %s, and checkpoints need at least 256 KiB", store->path,
@@ -108,8 +116,7 @@ int store_open(struct store *store)
 		return fail_errno((int)got, "cannot read %s", store->path);
 	if (holds_something((const u8 *)store->buffer))
 		return refuse("%s holds a file system or a partition table: name another device, "
-			      "or wipe it "
-			      "if that is left over",
+			      "or wipe it if that is left over",
 			      store->path);
 	return 0;
 }

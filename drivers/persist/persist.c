@@ -46,13 +46,13 @@ static u64 new_run(void)
 
 static int recover(struct job *unused)
 {
-	int found = store_read_run(&store) && recover_next(&store, &next_section, capture, memory);
-
+	if (store_read_run(&store) && recover_next(&store, &next_section, capture, memory))
+		return 1;
 	plan_release(memory, RECOVERY_MEMORY(&store));
 	plan_release(store.buffer, store.buffer_size);
-	if (!found && !load_acquire(&recorder.is_stopping) && store_set_run(&store, new_run()))
+	if (!load_acquire(&recorder.is_stopping) && store_set_run(&store, new_run()))
 		warn("%s", error_text());
-	return found;
+	return 0;
 }
 
 static void retry(struct timer *timer)
@@ -63,7 +63,7 @@ static void retry(struct timer *timer)
 
 static void go_on(struct job *unused)
 {
-	bool is_worth_retrying = job.result && capture->result && capture->result != -EDQUOT;
+	bool is_worth_retrying = capture->result && capture->result != -EDQUOT;
 
 	if (!job.result) {
 		is_checkpointing = !recorder.is_stopping;
@@ -73,9 +73,10 @@ static void go_on(struct job *unused)
 	}
 	attempts = capture->is_deferred ? 1 : attempts + 1;
 	capture->is_deferred = is_worth_retrying && attempts < MAX_ATTEMPTS;
-	if (!capture->is_deferred || !retry_timer.due)
+	if (!capture->is_deferred || !capture->was_deferred)
 		capture_announce(capture);
 	if (capture->is_deferred) {
+		capture->was_deferred = true;
 		timer_after(&retry_timer, NS_PER_S);
 		return;
 	}
@@ -121,4 +122,10 @@ static void stop(void)
 	}
 }
 
-REGISTER(module, persist) = {.prepare = prepare, .armed = begin, .stop = stop};
+REGISTER(module, persist) = {
+	.prepare = prepare,
+	.armed = begin,
+	.pause = checkpoints_pause,
+	.resume = checkpoints_resume,
+	.stop = stop,
+};

@@ -51,20 +51,25 @@ size_t chunk_span(const struct chunk *chunk);
 int store_write(const struct store *store, struct chunk *chunk, u64 offset);
 int store_set_run(struct store *store, u64 run);
 u64 store_read_run(struct store *store);
-bool store_read(const struct store *store,
-		u64 offset); /* is a whole chunk of its run now in the buffer? */
-/* Visits the chunks of its run, each in the buffer. */
-void store_for_each(const struct store *store,
-		    void (*visit)(struct chunk *chunk, u64 offset, void *context), void *context);
+
+/* Visits the whole chunks of its run, each in the buffer. */
+void store_for_each(const struct store *store, void (*visit)(struct chunk *chunk, void *context),
+		    void *context);
 
 /* checkpoint.c */
 int checkpoints_plan(struct store *store, u64 interval);
 void checkpoints_start(void);
 void checkpoints_stop(void); /* waits for one that is under way */
+void checkpoints_pause(struct section *section);
+void checkpoints_resume(struct section *section);
 
-/* recover.c, on the saver. Gives 1 with a capture, saved or not, and 0 when none is left. */
-#define RECOVERY_MEMORY(store)                                                                     \
-	((store)->buffer_size + 128 * KIB) /* a description, and its events */
+/* For a description, and its events. */
+#define RECOVERY_MEMORY(store) ((store)->buffer_size + 128 * KIB)
+
+/*
+ * recover.c, on the saver. Gives 1 with a capture, saved or not, and 0 when none is left. A capture
+ * that is_deferred is tried again.
+ */
 int recover_next(struct store *store, unsigned *section, struct capture *capture, void *memory);
 
 /* rebuild.c */
@@ -72,11 +77,10 @@ struct recovery {
 	struct capture *capture;
 	const struct store *store;
 	u16 section;
-	u64 description_offset, samples_size;
+	u64 samples_size;
 	u32 serial;
 	bool is_incomplete;
 	struct chunk *description;
-	struct pool pool;
 	struct event *events;
 	u8 kernel_id[BUILD_ID_MAX], kernel_id_size;
 	struct chunk last; /* the head of the newest chunk */
@@ -84,3 +88,6 @@ struct recovery {
 
 bool chunk_is_usable(const struct recovery *recovery, const struct chunk *chunk);
 void rebuild_file(struct recovery *recovery);
+
+/* reset_cause.c. Within HEADER_MREC_NOTES; `end` is the dead boot's last checkpoint. */
+void reset_cause_put(struct writer *writer, struct moment end);

@@ -1,11 +1,7 @@
-/* Makes an ordinary file of a description and its samples. It sees nothing of the boot that died.
- */
-#include "core/api/parse.h"
+/* Makes an ordinary file of a description and its samples. */
 #include "drivers/persist/persist.h"
 
 #define PIPE_HEADER_SIZE 16
-#define PSTORE           "/sys/fs/pstore"
-#define PSTORE_LINES     60
 
 struct feature_record {
 	struct perf_event_header header;
@@ -58,11 +54,14 @@ static struct event *make_event(struct pool *pool, const struct perf_event_heade
 static void read_events(struct recovery *recovery)
 {
 	struct event **last = &recovery->events;
+	size_t used = chunk_span(recovery->description);
+	struct pool pool = {(u8 *)recovery->description + used,
+			    RECOVERY_MEMORY(recovery->store) - used};
 
 	for_each_described(record, recovery)
 		if (record->type == PERF_RECORD_HEADER_ATTR &&
 		    record->size >= sizeof(*record) + sizeof(struct perf_event_attr) &&
-		    (*last = make_event(&recovery->pool, record)))
+		    (*last = make_event(&pool, record)))
 			last = &(*last)->next;
 }
 
@@ -84,7 +83,7 @@ static bool is_known(const struct recovery *recovery, const struct perf_event_he
 	return false;
 }
 
-static void put_samples(struct chunk *chunk, u64 offset, void *context)
+static void put_samples(struct chunk *chunk, void *context)
 {
 	struct recovery *recovery = context;
 	struct capture *capture = recovery->capture;
@@ -97,53 +96,10 @@ static void put_samples(struct chunk *chunk, u64 offset, void *context)
 			return;
 	recovery->is_incomplete |= chunk->is_incomplete;
 	records_reverse(chunk->bytes, chunk->size);
-	for_each_record(record, chunk->bytes, chunk->size) {
-		if (record_origin(record, true).time < capture->start_time ||
-		    !is_known(recovery, record))
-			continue;
-		capture->samples += record->type == PERF_RECORD_SAMPLE;
-		writer_put(&capture->writer, record, record->size);
-	}
-}
-
-static int put_reset_cause(const char *name, void *writer)
-{
-	static const char *const causes[] = {"overheating", "fan fault",     "external 1",
-					     "external 2",  "under-voltage", "watchdog",
-					     "over-voltage"};
-	s64 status = 0;
-
-	read_number(&status, "/sys/class/watchdog/%s/bootstatus", name);
-	for (size_t bit = 0; bit < ARRAY_SIZE(causes); bit++)
-		if (status >> bit & 1)
-			note_put(writer, "reset-cause", "%s, says %s", causes[bit], name);
-	return 0;
-}
-
-struct log_tail {
-	struct writer *writer;
-	int to_skip;
-};
-
-static int put_log_line(char *line, void *context)
-{
-	struct log_tail *tail = context;
-
-	if ((tail->to_skip-- <= 0 || strstr(line, "Kernel panic")) && tail->writer)
-		note_put(tail->writer, "pstore", "%.200s", line);
-	return 0;
-}
-
-static int put_panic_log(const char *name, void *writer)
-{
-	struct log_tail count = {0};
-
-	if (!starts_with(name, "dmesg-") || strstr(name, ".enc.z"))
-		return 0;
-	for_each_line(put_log_line, &count, PSTORE "/%s", name);
-	for_each_line(put_log_line, &(struct log_tail){writer, -count.to_skip - PSTORE_LINES},
-		      PSTORE "/%s", name);
-	return 0;
+	for_each_record(record, chunk->bytes, chunk->size)
+		if (record_origin(record, true).time >= capture->start_time &&
+		    is_known(recovery, record))
+			writer_put(&capture->writer, record, record->size);
 }
 
 static void put_feature(struct recovery *recovery, const struct feature_record *feature)
@@ -159,8 +115,7 @@ static void put_feature(struct recovery *recovery, const struct feature_record *
 		if (recovery->is_incomplete || recovery->description->is_incomplete)
 			note_put(writer, "count",
 				 "names or samples that `persist` had no room for");
-		for_each_entry(put_reset_cause, writer, "/sys/class/watchdog");
-		for_each_entry(put_panic_log, writer, PSTORE);
+		reset_cause_put(writer, recovery->last.moment);
 		size = strnlen((const char *)feature->body, size);
 	}
 	if (feature->bit == HEADER_BUILD_ID && size >= sizeof(*first)) {

@@ -1,3 +1,4 @@
+/* Chunks on the device: writing them, and finding the whole ones. */
 #include "drivers/persist/persist.h"
 
 #define MAGIC     0x3150524d /* "MRP1" */
@@ -65,7 +66,7 @@ u64 store_read_run(struct store *store)
 	return store->run;
 }
 
-bool store_read(const struct store *store, u64 offset)
+static bool read_of_run(const struct store *store, u64 offset)
 {
 	return read_any(store, offset) && store->buffer->run == store->run;
 }
@@ -88,14 +89,14 @@ static u64 find_start(const struct store *store, u64 offset)
 	return offset;
 }
 
-void store_for_each(const struct store *store,
-		    void (*visit)(struct chunk *chunk, u64 offset, void *context), void *context)
+void store_for_each(const struct store *store, void (*visit)(struct chunk *chunk, void *context),
+		    void *context)
 {
 	for (u64 offset = FIRST_CHUNK; offset < store->size;) {
-		if (store_read(store, offset)) {
+		if (read_of_run(store, offset)) {
 			u64 span = chunk_span(store->buffer);
 
-			visit(store->buffer, offset, context);
+			visit(store->buffer, context);
 			offset += span;
 		} else {
 			offset = find_start(store, offset + BLOCK);

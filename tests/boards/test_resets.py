@@ -74,19 +74,23 @@ def test_devices_that_are_not_ram_are_never_opened(shared):
     assert "watchdog did not stop" not in guest.check("dmesg")
 
 
-def test_phram_and_the_panic_log(boot):
+def test_mtd_devices_and_the_panic_log(boot):
     guest = boot(
         Board("x86_64", cpus=1, append="memmap=1M$256M",
               modules=("phram phram=box,256Mi,1Mi", "softdog")))
     install(guest, "spin")
     config = CONFIG.replace("/dev/pmem0", "/dev/mtd0").replace("/host/saved", "/tmp/mtd")
     recorder = Resident(guest, config)
-    guest.check("spin 0.5; sleep 1")
+    hog = guest.start("spin 600")
+    guest.check("sleep 1.5")
     recorder.job.stop("KILL")
+    hog.stop()
     # QEMU's boards have neither; these files stand in for pstore and a watchdog's status.
     fakes = ("mount -t tmpfs none /sys/fs && mount -t tmpfs none /sys/class/watchdog && "
              "mkdir /sys/fs/pstore /sys/class/watchdog/watchdog0 && "
              "echo 32 >/sys/class/watchdog/watchdog0/bootstatus && "
+             "echo Kernel panic - of an earlier boot >/sys/fs/pstore/dmesg-ramoops-1 && "
+             "touch -d 2001-01-01 /sys/fs/pstore/dmesg-ramoops-1 && "
              "(echo Kernel panic - not syncing: planted; seq 200) >/sys/fs/pstore/dmesg-ramoops-0")
     recorder = Resident(guest, config,
                         command=f"exec unshare -m sh -c '{fakes} && exec mrec $0 $1'")
@@ -94,3 +98,8 @@ def test_phram_and_the_panic_log(boot):
     report = recorder.ctl("report 1")
     assert "burn" in report and "watchdog, says watchdog0" in report
     assert "not syncing: planted" in report
+    assert "earlier boot" not in notes(guest.fetch("/tmp/mtd/0001-reset.data"))["pstore"]
+
+    guest.modprobe("brd rd_nr=1 rd_size=1024", "block2mtd block2mtd=/dev/ram0")
+    guest.write("/tmp/typo.conf", "persist = /dev/mtd1\n[box]\n")
+    assert "is not reserved RAM" in guest.run("mrec -c /tmp/typo.conf --check").output

@@ -1,6 +1,7 @@
 """Checkpoints in a file on tmpfs, where SIGKILL stands for the reset."""
 
 import random
+import re
 import subprocess
 import time
 
@@ -36,8 +37,8 @@ def start(resident, ram):
 def crashed(start, ram, split):
     """What a recorder left that was killed, and when that was."""
     recorder = start()
-    recorder.ctl("mark", "last words")
     run(split, "0.6")
+    recorder.ctl("mark", "last words")
     time.sleep(0.3)
     recorder.kill()
     return ram.read_bytes(), time.monotonic()
@@ -111,12 +112,33 @@ def test_a_second_reset_during_recovery_loses_nothing(mrec, start, crashed, tmp_
     assert symbols_of(path, "split")["sixty"] > 100
 
 
+def bytes_read(recorder):
+    with open(f"/proc/{recorder.process.pid}/io") as counts:
+        return int(re.search(r"rchar: (\d+)", counts.read())[1])
+
+
 def test_the_memory_waits_for_a_late_directory(resident, crashed, ram, tmp_path):
     recorder = resident(f"directory = {tmp_path}/late/captures\npersist = {ram}\n{BOX}")
     recorder.wait_for("reset is not saved yet")
+    read_so_far = bytes_read(recorder)
+    time.sleep(1.2)
+    assert bytes_read(recorder) - read_so_far < SIZE, "each attempt searched the memory anew"
     assert ram.read_bytes() == crashed[0]
     (tmp_path / "late").mkdir()
     recorder.wait_for("0001-reset.data")
+    assert symbols_of(tmp_path / "late/captures/0001-reset.data", "split")["sixty"] > 0
+
+
+def test_rings_that_wait_for_stuck_storage_outlive_a_later_reset(start, split, tmp_path):
+    config = BOX.replace("3s", "1s")
+    recorder = start(f"directory = {tmp_path}/never/here\n{config}")
+    assert "tries again" in recorder.ctl("snapshot", check=False).stderr
+    run(split, "0.3")
+    assert "tries again" in recorder.ctl("snapshot", check=False).stderr
+    time.sleep(1.5)
+    recorder.kill()
+    [path] = start(config).captures()
+    assert symbols_of(path, "split")["sixty"] > 0
 
 
 @pytest.mark.parametrize("tool", ["/sbin/mkfs.ext4 -q", "/sbin/mkfs.vfat", "/sbin/mkswap", "table"])
