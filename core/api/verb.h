@@ -10,7 +10,6 @@ struct request {
 	char *argv[MAX_VERB_WORDS + 1];
 	const char *arguments; /* all that follows the verb, as typed */
 	const char *source;    /* "console" or "ctl" */
-	pid_t sender;          /* of ctl; else 0 */
 	/*
 	 * Lines of the reply, each ended by \n; none may start with "ok", "error:" or "mrec: ". In
 	 * a job, out->error becomes -ECANCELED after Ctrl+C, or when the other side has gone.

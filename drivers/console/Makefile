@@ -1,1 +1,2 @@
-obj-$(CONFIG_CONSOLE) += captures.o client.o ctl.o dispatch.o line.o socket.o status.o tty.o verbs.o
+obj-$(CONFIG_CONSOLE) += captures.o client.o console.o ctl.o dispatch.o job.o line.o promise.o
+obj-$(CONFIG_CONSOLE) += socket.o status.o tty.o verbs.o

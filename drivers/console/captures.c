@@ -1,4 +1,5 @@
 /* The verbs for saved captures. */
+#include "core/api/parse.h"
 #include "core/api/storage.h"
 #include "drivers/console/console.h"
 
@@ -50,13 +51,14 @@ static int run_captures(struct request *request)
 
 static int change_capture(struct request *request)
 {
-	char initial = (char)(request->argv[0][0] | ('a' ^ 'A'));
+	const char *verb = request->argv[0];
 	struct stored_capture capture;
 	int error = storage_find(request->argv[1], &capture);
 
 	if (!error)
-		error = initial == 'd' ? storage_delete(&capture)
-				       : storage_pin(&capture, initial == 'p');
+		error = word_index("delete", verb) == 0
+				? storage_delete(&capture)
+				: storage_pin(&capture, word_index("pin", verb) == 0);
 	text_printf(request->result, " %s", error ? "" : capture.path);
 	return error;
 }

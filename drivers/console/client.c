@@ -1,4 +1,4 @@
-/* One connection, serial or by socket. Nothing here waits: what is not read is dropped. */
+/* One connection, serial or by socket. Nothing waits: output that finds no room is dropped. */
 #include <termios.h>
 #include <unistd.h>
 
@@ -11,9 +11,8 @@
 #define FLOOD_WINDOW (100 * NS_PER_MS)
 #define FLOOD_BYTES  (2 * KIB) /* in that time: more than a line at 115200 baud can carry */
 
-struct client *clients;
-
-void client_send(struct client *client)
+/* Gives true if the last of the output went just now. */
+static bool send_output(struct client *client)
 {
 	/* A job has the line to itself. */
 	ssize_t sent = client->output_length && !client->job
@@ -24,6 +23,7 @@ void client_send(struct client *client)
 		sent = (ssize_t)client->output_length;
 	if (sent > 0)
 		memmove(client->output, client->output + sent, client->output_length -= sent);
+	return sent > 0 && !client->output_length;
 }
 
 static int queue_output(struct text *text)
@@ -31,7 +31,7 @@ static int queue_output(struct text *text)
 	struct client *client = &clients[text->fd];
 
 	if (text->length > OUTPUT_SIZE - client->output_length)
-		client_send(client);
+		send_output(client);
 	if (text->length <= OUTPUT_SIZE - client->output_length) {
 		memcpy(client->output + client->output_length, text->data, text->length);
 		client->output_length += text->length;
@@ -45,6 +45,15 @@ struct text client_text(struct client *client, char *buffer, size_t size)
 
 	text.flush = queue_output;
 	return text;
+}
+
+void client_answer(struct client *client, int error, const char *words)
+{
+	char buffer[RESULT_SIZE];
+	struct text text = client_text(client, buffer, sizeof(buffer));
+
+	text_printf(&text, error ? "error: %s\n" : "ok%s\n", words);
+	text_flush(&text);
 }
 
 static void run_lines(struct client *client)
@@ -90,9 +99,10 @@ void client_pump(struct client *client)
 	if (client->watch.fd < 0)
 		return;
 	if (!client->has_hung_up) {
-		dispatch_settle(client);
-		run_lines(client);
-		client_send(client);
+		promises_answer(client);
+		do
+			run_lines(client);
+		while (send_output(client) && client->is_held);
 	}
 	if (client->has_hung_up || (client->has_sent_all && !client->is_held && !client->job &&
 				    !client->nr_promises && !client->output_length)) {
@@ -144,8 +154,7 @@ static void take_input(struct client *client)
 	ssize_t got = sys_read(client->watch.fd, bytes, sizeof(bytes));
 
 	client->has_sent_all = !got;
-	client->has_hung_up = client->is_terminal ? !got || (got < 0 && got != -EAGAIN)
-						  : got < 0 && got != -EAGAIN;
+	client->has_hung_up = got ? got < 0 && got != -EAGAIN : client->is_terminal;
 	count_input(client, MAX(got, 0));
 	for (ssize_t i = 0; i < got; i++) {
 		if (bytes[i] == CTRL_C)
@@ -180,26 +189,3 @@ void client_open(struct client *client, int fd, void (*closed)(struct client *cl
 				  .pump_timer.expired = pump_later};
 	client_pump(client);
 }
-
-/* Never within a reply, nor within a line being typed. */
-static void announce(const char *line)
-{
-	char buffer[ERROR_MAX + LINE_MAX_BYTES + 80];
-	struct text text = client_text(clients, buffer, sizeof(buffer));
-	int typed;
-
-	if (!clients || clients->watch.fd < 0 || clients->has_hung_up)
-		return;
-	typed = clients->is_held ? 0 : (int)clients->editor.length;
-	text_printf(&text, typed ? "\n%s\n%.*s" : "%s\n%.*s", line, typed, clients->editor.line);
-	text_flush(&text);
-	timer_after(&clients->pump_timer, 0);
-}
-
-static void flush_all(void)
-{
-	for_each_client(client)
-		client_pump(client);
-}
-
-REGISTER(module, console_clients) = {.announce = announce, .stop = flush_all};

@@ -29,7 +29,6 @@ struct editor {
 struct client {
 	struct watch watch; /* its fd is -1 while the slot is free */
 	bool is_terminal, has_sent_all, has_hung_up;
-	pid_t pid;
 	struct editor editor;
 	char input[KIB]; /* typed, and not yet looked at */
 	size_t input_length;
@@ -53,8 +52,8 @@ extern struct client *clients; /* the first is the serial line; NULL in `mrec re
 
 /* client.c */
 void client_open(struct client *client, int fd, void (*closed)(struct client *client));
-void client_send(struct client *client);
 struct text client_text(struct client *client, char *buffer, size_t size); /* never waits */
+void client_answer(struct client *client, int error, const char *words);   /* a reply's last line */
 void client_pump(struct client *client); /* runs what lines it can, and sends what it can */
 
 /* line.c. Gives true when a line is whole. */
@@ -62,8 +61,27 @@ bool editor_feed(struct editor *editor, char byte, struct text *echo);
 
 /* dispatch.c. Gives false if the line must wait for an earlier answer. */
 bool dispatch_line(struct client *client);
-void dispatch_settle(struct client *client);
 bool verb_is_allowed(const struct verb *verb);
+
+/* The client's line as typed, and once more as words. */
+#define REQUEST_LINE_SIZE (2 * (LINE_MAX_BYTES + 1))
+void request_read(struct request *request, char line[REQUEST_LINE_SIZE],
+		  const struct client *client);
+
+/* job.c */
+int jobs_plan(void);
+bool job_start(struct client *client, const struct verb *verb); /* false while its worker is busy */
+
+/* promise.c */
+void promise_make(struct client *client, const struct verb *verb, struct request *request);
+void promise_keep(struct promise *promise,
+		  const struct capture *capture); /* if it names that one */
+void promises_answer(struct client *client);      /* those that wait no longer, in order */
+
+/* socket.c and tty.c, where clients come from. */
+int ctl_socket_start(void);
+void ctl_socket_stop(void);
+void tty_start(void);
 
 /* status.c */
 int request_wants_json(const struct request *request); /* 1, 0, or a refusal */

@@ -23,7 +23,6 @@ static void on_closed(struct client *client)
 static void accept_client(struct watch *watch, u32 events)
 {
 	struct client *client = clients + 1;
-	struct ucred peer = {0};
 	int fd;
 
 	while (client < clients + MAX_CLIENTS && client->watch.fd >= 0)
@@ -38,20 +37,16 @@ static void accept_client(struct watch *watch, u32 events)
 			listener_pause(&listener);
 		return;
 	}
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
 	client_open(client, fd, on_closed);
-	client->pid = peer.pid;
 }
 
-static int start(void)
+int ctl_socket_start(void)
 {
 	listener.watch.ready = accept_client;
 	return recorder.is_resident ? listener_start(&listener) : 0;
 }
 
-static void stop(void)
+void ctl_socket_stop(void)
 {
 	listener_stop(&listener);
 }
-
-REGISTER(module, console_socket) = {.start = start, .stop = stop};

@@ -26,7 +26,7 @@ static void print_section(struct text *out, struct section *section)
 		text_printf(out, "  latest capture: %llu samples, %llu lost\n", status.samples,
 			    status.lost);
 	if (status.busy_ns)
-		text_printf(out, "  waiting for storage since %s\n", DURATION_TEXT(status.busy_ns));
+		text_printf(out, "  has waited %s for storage\n", DURATION_TEXT(status.busy_ns));
 	for_each_trigger(trigger, section)
 		text_printf(out, "  trigger %s: %lu fired, %lu held off%s\n", trigger->text,
 			    trigger->fired, trigger->held_off,

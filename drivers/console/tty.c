@@ -76,11 +76,9 @@ static void try_to_open(struct timer *timer)
 	timer_every(timer, NS_PER_S);
 }
 
-static void open_console(void)
+void tty_start(void)
 {
 	retry_timer.expired = try_to_open;
 	if (device)
 		try_to_open(&retry_timer);
 }
-
-REGISTER(module, console_tty) = {.armed = open_console};

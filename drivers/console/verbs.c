@@ -4,13 +4,14 @@
 
 static int run_help(struct request *request)
 {
+	bool is_ctl = strcmp(request->source, "ctl") == 0;
+
 	for_each_registered(verb, verb) {
 		char usage[40];
 
 		text_printf(request->out, "%-26s %s%s\n",
 			    format(usage, sizeof(usage), "%s %s", verb->name, verb->usage),
-			    verb->help,
-			    request->sender || verb_is_allowed(verb) ? "" : " (not allowed)");
+			    verb->help, is_ctl || verb_is_allowed(verb) ? "" : " (not allowed)");
 	}
 	return 0;
 }

@@ -171,3 +171,17 @@ def test_every_line_of_a_long_script_is_answered(recorder):
         client.sendall(b"snapshot\n" + b"pin 1\n" * 400)
         client.shutdown(socket.SHUT_WR)
         assert client.makefile().read().count("ok /") == 401
+
+
+def test_a_script_that_reads_late_loses_no_reply(recorder):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(recorder.socket))
+        client.sendall(b"help\n" * 800)
+        client.shutdown(socket.SHUT_WR)
+        time.sleep(0.5)
+        assert client.makefile().read().count("\nok\n") == 800
+
+
+def test_help_forbids_nothing_to_a_ctl_outside_the_recorders_pid_namespace(resident):
+    recorder = resident(BOX, wrapper=("unshare", "--pid", "--mount-proc", "--kill-child"))
+    assert "not allowed" not in recorder.ctl("help").stdout
