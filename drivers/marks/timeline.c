@@ -25,17 +25,18 @@ struct section_marks {
 	u32 next;            /* a stream's first unwritten one; a flight's end */
 };
 
-#define FIELD(declaration, offset, size)                                                           \
-	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:0;\n"
-
 static const struct tracepoint tracepoint = {
-	"mrec", "mark",
-	"name: mark\nID: 65534\nformat:\n" FIELD("unsigned short common_type", 0,
-						 2) FIELD("unsigned char common_flags", 2, 1)
-		FIELD("unsigned char common_preempt_count", 3, 1)
-			FIELD("int common_pid", 4, 4) "\n" FIELD("char sender[16]", 8, 16)
-				FIELD("char text[96]", 24,
-				      96) "\nprint fmt: \"%s: %s\", REC->sender, REC->text\n"};
+	.system = "mrec",
+	.name = "mark",
+	.format = "name: mark\nID: 65534\nformat:\n"
+		  "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+		  "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+		  "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+		  "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:0;\n\n"
+		  "\tfield:char sender[16];\toffset:8;\tsize:16;\tsigned:0;\n"
+		  "\tfield:char text[96];\toffset:24;\tsize:96;\tsigned:0;\n\n"
+		  "print fmt: \"%s: %s\", REC->sender, REC->text\n",
+};
 
 _Static_assert(MARK_TEXT_SIZE == 96 && sizeof(struct mark_fields) % 8 == 4, "the format");
 

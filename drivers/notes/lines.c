@@ -1,3 +1,4 @@
+/* The notes that live and recovered captures have in common. */
 #include "core/api/notes.h"
 
 #define LINE_SIZE (KIB + 32)

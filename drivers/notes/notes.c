@@ -120,5 +120,8 @@ static void announce_in_log(struct capture *capture)
 	write_file("/dev/kmsg", line);
 }
 
-REGISTER(module,
-	 notes) = {.start = read_constants, .describe = describe, .written = announce_in_log};
+REGISTER(module, notes) = {
+	.start = read_constants,
+	.describe = describe,
+	.written = announce_in_log,
+};
