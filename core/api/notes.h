@@ -4,9 +4,10 @@
 #include "core/api/capture.h"
 
 struct moment {
-	u64 wall, uptime;
+	u64 wall, uptime; /* nanoseconds since 1970, and since the boot */
 };
 
+/* One line on what fired, as a feature of its own, for `perf report --header-only`. */
 void notes_put_headline(struct writer *writer, const struct cause *cause, struct moment moment);
 
 /* Within HEADER_MREC_NOTES. A note with no value is left out. */

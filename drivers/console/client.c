@@ -5,8 +5,6 @@
 #include "core/api/clock.h"
 #include "drivers/console/console.h"
 
-#define CTRL_C       3
-#define CTRL_U       21
 #define READ_SIZE    256
 #define FLOOD_WINDOW (100 * NS_PER_MS)
 #define FLOOD_BYTES  (2 * KIB) /* in that time: more than a line at 115200 baud can carry */

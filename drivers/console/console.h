@@ -10,6 +10,8 @@
 #define MAX_CLIENTS    5 /* the serial line, and four of `mrec ctl` */
 #define OUTPUT_SIZE    (16 * KIB)
 #define RESULT_SIZE    (2 * KIB)
+#define CTRL_C         0x03
+#define CTRL_U         0x15
 
 /* The answer to `snapshot` or `stop`, while the captures that it names are being written. */
 struct promise {
@@ -74,9 +76,8 @@ bool job_start(struct client *client, const struct verb *verb); /* false while i
 
 /* promise.c */
 void promise_make(struct client *client, const struct verb *verb, struct request *request);
-void promise_keep(struct promise *promise,
-		  const struct capture *capture); /* if it names that one */
-void promises_answer(struct client *client);      /* those that wait no longer, in order */
+void promise_keep(struct promise *promise, const struct capture *capture);
+void promises_answer(struct client *client); /* those that wait no longer, in order */
 
 /* socket.c and tty.c, where clients come from. */
 int ctl_socket_start(void);

@@ -1,9 +1,8 @@
 /* The line editor: echo, backspace, Ctrl+U and Ctrl+C. Arrow keys and the like are ignored. */
 #include "drivers/console/console.h"
 
-#define CONTROL(letter) ((letter)&0x1f)
-#define ESCAPE          0x1b
-#define DELETE          0x7f
+#define ESCAPE 0x1b
+#define DELETE 0x7f
 
 enum {
 	ESCAPE_NONE,
@@ -20,6 +19,11 @@ static void erase(struct editor *editor, struct text *echo)
 	text_write(echo, "\b \b", 3);
 }
 
+static size_t character_size(u8 first_byte)
+{
+	return first_byte >= 0xf0 ? 4 : first_byte >= 0xe0 ? 3 : first_byte >= 0xc0 ? 2 : 1;
+}
+
 /* A character is echoed once it is whole, so that only valid UTF-8 reaches the terminal. */
 static void insert(struct editor *editor, u8 byte, struct text *echo)
 {
@@ -33,11 +37,7 @@ static void insert(struct editor *editor, u8 byte, struct text *echo)
 	editor->line[editor->length] = '\0';
 	while (first && (editor->line[first] & 0xc0) == 0x80)
 		first--;
-	byte = editor->line[first];
-	if (editor->length - first == (byte >= 0xf0   ? 4U
-				       : byte >= 0xe0 ? 3U
-				       : byte >= 0xc0 ? 2U
-						      : 1U))
+	if (editor->length - first == character_size(editor->line[first]))
 		text_printf(echo, "%s", editor->line + first);
 }
 
@@ -64,7 +64,7 @@ bool editor_feed(struct editor *editor, char byte, struct text *echo)
 		text_write(echo, "\n", 1);
 		return true;
 	}
-	if (byte == CONTROL('C') || byte == CONTROL('U')) {
+	if (byte == CTRL_C || byte == CTRL_U) {
 		text_write(echo, "\n", editor->length != 0);
 		*editor = (struct editor){0};
 	} else if (byte == '\b' || byte == DELETE) {

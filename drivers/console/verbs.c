@@ -2,11 +2,22 @@
 #include "core/api/parse.h"
 #include "drivers/console/console.h"
 
+/* By the alphabet, since the linker's order is none. */
+static const struct verb *verb_after(const char *name)
+{
+	const struct verb *next = NULL;
+
+	for_each_registered(verb, verb)
+		if (strcmp(verb->name, name) > 0 && (!next || strcmp(verb->name, next->name) < 0))
+			next = verb;
+	return next;
+}
+
 static int run_help(struct request *request)
 {
 	bool is_ctl = strcmp(request->source, "ctl") == 0;
 
-	for_each_registered(verb, verb) {
+	for (const struct verb *verb = verb_after(""); verb; verb = verb_after(verb->name)) {
 		char usage[40];
 
 		text_printf(request->out, "%-26s %s%s\n",
@@ -81,11 +92,13 @@ static int run_start(struct request *request)
 	return error ? error : stream_start(section, &cause, duration);
 }
 
-REGISTER(verb, help) = {.name = "help",
-			.usage = "",
-			.help = "these verbs",
-			.run = run_help,
-			.allowed_by_default = true};
+REGISTER(verb, help) = {
+	.name = "help",
+	.usage = "",
+	.help = "these verbs",
+	.run = run_help,
+	.allowed_by_default = true,
+};
 
 REGISTER(verb, snapshot) = {
 	.name = "snapshot",

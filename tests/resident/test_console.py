@@ -40,6 +40,11 @@ def test_only_the_last_line_of_a_reply_is_ok_or_error(recorder, terminal):
         assert re.match("ok|error: ", last) and not any(re.match("ok|error", each) for each in body)
 
 
+def test_help_lists_every_verb_by_the_alphabet(recorder, terminal):
+    assert [line.split()[0] for line in terminal.ask("help")] == (
+        "captures delete help mark pin report send snapshot start status stop unpin ok".split())
+
+
 def test_mistakes_name_the_cure(recorder, terminal):
     assert terminal.ask("snapshoot") == [
         "error: there is no verb 'snapshoot': did you mean snapshot?"]
