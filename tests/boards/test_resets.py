@@ -19,7 +19,7 @@ CONFIG = (
     "clockid = boottime\n[box]\nevent = cpu-clock\nfreq = 199\ncall-graph = fp\nbefore = 3s\n")
 WAYS = ("panic", "watchdog", "monitor")
 # The last line that reaches the host tells how long the boot lived.
-CULPRIT = ("while :; do echo work 50 >/sys/module/faults/parameters/inject; spin 0.05; "
+CULPRIT = ("while :; do echo work 50 >/sys/module/faults/parameters/inject; spin 0.15; "
            "cat /proc/uptime; done")
 
 
