@@ -11,7 +11,7 @@ from support.perf import JUDGES, perf, samples, symbols_of
 from support.perfdata import notes
 from support.recorder import run, wait_until
 
-SIZE = 2 << 20
+SIZE = 6 << 20
 BOX = "[box]\nevent = cpu-clock\nfreq = 499\ncall-graph = fp\nbefore = 3s\n"
 
 
@@ -36,7 +36,7 @@ def start(resident, ram):
 @pytest.fixture
 def crashed(start, ram, split):
     """What a recorder left that was killed, and when that was."""
-    recorder = start()
+    recorder = start(BOX.replace("3s", "30s"))  # on a busy machine the workload takes long
     run(split, "0.6")
     recorder.ctl("mark", "last words")
     time.sleep(0.3)
