@@ -8,9 +8,12 @@
 
 #define SIZE_LIMIT KIB /* so that the oldest samples must make way */
 
+#define INCOMPLETE 1
+#define TORN       2 /* by a reset: its sum is wrong */
+
 struct head {
 	u16 words;
-	u8 kind, section, serial, time, window, is_incomplete;
+	u8 kind, section, serial, time, window, flags;
 };
 
 static _Alignas(8) u8 buffer[SECOND_LABEL], write_buffer[16 * KIB];
@@ -46,9 +49,11 @@ static size_t put_chunk(struct store *store, const u8 *bytes, size_t left)
 				.serial = head.serial,
 				.time = head.time,
 				.window = head.window,
-				.is_incomplete = head.is_incomplete};
+				.is_incomplete = head.flags & INCOMPLETE};
 	memcpy(chunk->bytes, bytes + sizeof(head), chunk->size);
 	store_write(store, chunk, store->size);
+	if (head.flags & TORN)
+		sys_pwrite_all(store->fd, "torn", 4, store->size + offsetof(struct chunk, sum));
 	store->size += chunk_span(chunk);
 	return sizeof(head) + chunk->size;
 }
