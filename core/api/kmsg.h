@@ -3,7 +3,7 @@
 
 #include "core/api/base.h"
 
-/* How mrec's own lines there start. They never fire a trigger. */
+/* How mrec's own lines there start. No line that holds it fires a trigger. */
 #define KMSG_PREFIX "mrec: "
 
 struct kmsg_message {

@@ -27,6 +27,7 @@ struct survey {
 static struct lock lock;
 static struct capture *writers[MAX_WRITERS];
 static unsigned open_numbers[MAX_WRITERS];
+static unsigned last_published; /* an uploader may delete each capture, and still wants new names */
 
 bool storage_is_open(unsigned number)
 {
@@ -186,7 +187,7 @@ static int create_locked(struct capture *capture, enum layout layout, u64 expect
 	error = modules_try(admit, capture, expected_size);
 	if (error)
 		return error;
-	capture->number = survey.last + 1;
+	capture->number = MAX(survey.last, last_published) + 1;
 	storage_path(capture->path, capture->number, capture->name);
 	fd = sys_open(temporary_path(path, capture), O_RDWR | O_CREAT | O_EXCL);
 	if (fd < 0)
@@ -234,6 +235,8 @@ static void close_file(struct capture *capture)
 		unlink(temporary_path(path, capture));
 	sys_close(&capture->writer.fd);
 	lock_take(&lock);
+	if (capture->is_published)
+		last_published = MAX(last_published, capture->number);
 	set_open(capture, false);
 	lock_release(&lock);
 }

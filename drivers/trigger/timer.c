@@ -13,8 +13,6 @@
 #define READ_INTERVAL (250 * NS_PER_MS)
 #define HUNG_AFTER    (2 * NS_PER_S) /* more than hot-plug takes to be noticed */
 
-#define IOC_PERIOD _IOW('$', 4, u64)
-
 struct last_tick {
 	u64 time, id; /* time 0: the next sample cannot be judged */
 	bool is_throttled;
@@ -57,7 +55,7 @@ static void on_record(struct ring *ring, const struct perf_event_header *record)
  */
 static void restart(struct timer_trigger *timer, int cpu)
 {
-	event_ioctl(timer->channel->events, &timer->channel->rings[cpu], IOC_PERIOD,
+	event_ioctl(timer->channel->events, &timer->channel->rings[cpu], PERF_EVENT_IOC_PERIOD,
 		    (unsigned long)&timer->period);
 	timer->ticks[cpu] = (struct last_tick){.id = timer->ticks[cpu].id};
 }

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -17,6 +18,12 @@ from support.recorder import CALL, Recorder, run
 
 BOX = "[box]\nevent = cpu-clock\nfreq = 499\ncall-graph = fp\n"
 SCAN_FIRST = "priority = fifo 1\n"  # then all of /proc is read before `ready`
+HEARTBEAT = """
+import contextlib, socket, sys, time
+while not time.sleep(0.5):
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+        sender.sendto(b"alive", sys.argv[1])
+"""
 
 
 @contextmanager
@@ -96,6 +103,17 @@ def freeze_times(scratch: Path, trigger: str) -> list[float]:
         return sorted(int(notes(path)["frozen-after"]) / 1e6 for path in recorder.captures())
 
 
+def checkpoint_cost(scratch: Path) -> str:
+    config = f"marks = {scratch}/marks\n{BOX.replace('499', '997')}before = 5s\ncpu = 0-1"
+    costs = []
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as ram:
+        ram.truncate(4 << 20)
+        for line in (f"persist = {ram.name}\n", "") * 2:
+            with armed(scratch, line + config) as recorder:
+                costs.append(cost_while_armed(recorder)[0])
+    return spread([costs[0] - costs[1], costs[2] - costs[3]], "% of a CPU")
+
+
 def figures(scratch: Path) -> Iterator[Figure]:
     with processes(200, "sleep", 600):
         times = interleave(11, {
@@ -117,13 +135,8 @@ def figures(scratch: Path) -> Iterator[Figure]:
     times_ms = freeze_times(scratch, f"event {CALL} if common_pid == {os.getpid()}")
     yield Figure("From a tracepoint to frozen rings, 200 times",
                  f"p99 {times_ms[197]:.2f} ms; {spread(times_ms, ' ms')}", "p99 5 ms")
-    with tempfile.NamedTemporaryFile(dir="/dev/shm") as ram, processes(
-            2, build_workload("split"), 600):
-        ram.truncate(4 << 20)
-        costs = []
-        for line in (f"persist = {ram.name}\n", "") * 2:
-            with armed(scratch,
-                       line + BOX.replace("499", "997") + "before = 5s\ncpu = 0-1") as recorder:
-                costs.append(cost_while_armed(recorder)[0])
-        yield Figure("Checkpoints at 997 Hz on two busy CPUs",
-                     spread([costs[0] - costs[1], costs[2] - costs[3]], "% of a CPU"), "0.1%")
+    with processes(2, build_workload("split"), 600):
+        yield Figure("Checkpoints at 997 Hz on two busy CPUs", checkpoint_cost(scratch), "0.1%")
+        with processes(1, sys.executable, "-c", HEARTBEAT, scratch / "marks"):
+            yield Figure("The same with a heartbeat, so that each describes all tasks anew",
+                         checkpoint_cost(scratch))

@@ -56,6 +56,12 @@ def test_numbers_go_on_after_a_restart_and_leftovers_go(resident):
         "0001-box.data", "0002-box.data"]
 
 
+def test_a_deleted_captures_number_is_not_used_again(resident):
+    recorder = resident("[box]\nevent = cpu-clock")
+    recorder.snapshot().unlink()
+    assert recorder.snapshot().name == "0002-box.data"
+
+
 @pytest.mark.parametrize("nth_sync, is_whole", [(1, False), (2, True)])
 def test_a_capture_is_rescued_once_its_samples_are_on_storage(resident, calling, tmp_path, nth_sync,
                                                               is_whole):
