@@ -98,10 +98,10 @@ static s64 room_now(const struct survey *survey, const struct writer *writer)
 
 	if (!statfs(recorder.directory, &status) && status.f_blocks) {
 		u64 reserve = MIN((u64)status.f_blocks * status.f_bsize / 20, MAX_RESERVE);
-		u64 written = writer->offset - writer->buffered;
+		off_t written = writer->path ? lseek(writer->fd, 0, SEEK_END) : 0;
 
-		room = MIN(room, (s64)((u64)status.f_bavail * status.f_bsize +
-				       MIN(written, writer->granted) - reserve));
+		room = MIN(room, (s64)((u64)status.f_bavail * status.f_bsize + MAX(written, 0) -
+				       reserve));
 	}
 	return room;
 }
