@@ -218,5 +218,5 @@ REGISTER(option, kallsyms) = {
 
 REGISTER(module, kallsyms) = {
 	.prepare = prepare,
-	.describe = describe,
+	.describe_slowly = describe,
 };

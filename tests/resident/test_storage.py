@@ -62,7 +62,7 @@ def test_a_deleted_captures_number_is_not_used_again(resident):
     assert recorder.snapshot().name == "0002-box.data"
 
 
-@pytest.mark.parametrize("nth_sync, is_whole", [(1, False), (2, True)])
+@pytest.mark.parametrize("nth_sync, is_whole", [(1, False), (2, True), (3, True), (4, True)])
 def test_a_capture_is_rescued_once_its_samples_are_on_storage(resident, calling, tmp_path, nth_sync,
                                                               is_whole):
     """The syncs come before and after the header, and again once the symbols are added."""
