@@ -29,7 +29,7 @@ include core/build/program.mk
 else
 # These need the configuration, so a second make reads it once it is up to date.
 .PHONY: size unit-programs fuzz-programs tidy $(O)/mrec
-all: $(O)/mrec
+all size: $(O)/mrec
 $(O)/mrec size unit-programs fuzz-programs tidy: $(O)/generated/config.mk
 	$(Q)$(MAKE) CONFIGURED=1 O=$(O) $@
 

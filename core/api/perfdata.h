@@ -5,13 +5,15 @@
 
 #define PERFDATA_MAGIC 0x32454c4946524550ULL /* "PERFILE2" */
 
+#define PIPE_HEADER_SIZE 16 /* a pipe stream has only the header's magic and size */
+
 struct file_section {
 	u64 offset, size;
 };
 
 struct file_header {
 	u64 magic;
-	u64 size; /* of this header; 16 in a pipe stream, which has nothing more of it */
+	u64 size; /* of this header */
 	u64 attr_size;
 	struct file_section attrs, data, unused;
 	u64 features[4];

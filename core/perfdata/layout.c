@@ -5,7 +5,6 @@
 /* perf forgives a last record that overruns the data only if they start past its first page. */
 #define COMMITTED_DATA_START (64 * KIB)
 #define TABLE_SPACE          (MAX_FEATURES * sizeof(struct file_section))
-#define PIPE_HEADER_SIZE     (2 * sizeof(u64))
 
 void writer_open(struct writer *writer, int fd, const char *path, enum layout layout, void *buffer,
 		 size_t capacity)

@@ -6,8 +6,7 @@
 #include "core/api/sys.h"
 #include "core/reader/internal.h"
 
-#define PIPE_HEADER_SIZE 16
-#define FIRST_ATTR_SIZE  64 /* of Linux 2.6.31 */
+#define FIRST_ATTR_SIZE 64 /* of Linux 2.6.31 */
 
 #define PERF_RECORD_COMPRESSED2 83
 

@@ -1,8 +1,6 @@
 /* Makes an ordinary file of a description and its samples. */
 #include "drivers/persist/persist.h"
 
-#define PIPE_HEADER_SIZE 16
-
 struct feature_record {
 	struct perf_event_header header;
 	u64 bit;

@@ -19,7 +19,7 @@ static int run_report(struct request *request)
 
 REGISTER(verb, report) = {
 	.name = "report",
-	.usage = "N",
+	.usage = "N|last",
 	.help = "what capture N, or `last`, shows",
 	.run = run_report,
 	.scratch_size = MEMORY_SIZE,

@@ -3,9 +3,8 @@
 #include "core/api/perfdata.h"
 #include "core/api/sys.h"
 
-#define PIPE_HEADER_SIZE 16
-#define EXTRA_WORDS      32 /* of a record without roles; more are left to the byte coder */
-#define RECORD_TYPES     128
+#define EXTRA_WORDS  32 /* of a record without roles; more are left to the byte coder */
+#define RECORD_TYPES 128
 
 static u32 smaller(u64 value, u32 limit)
 {
