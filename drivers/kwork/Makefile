@@ -19,7 +19,7 @@ $(O)/bpf:
 $(O)/generated/kwork.bpf.o: $(here)/kwork.bpf.c $(here)/bpf_maps.h | $(O)/bpf
 	$(call need,$(CLANG),CONFIG_KWORK_BPF)
 	$(call say,BPF,$<)
-	$(Q)$(CLANG) -target bpf -mcpu=v2 -O2 -g -Wall -Wextra -Wno-unused-parameter \
+	$(Q)$(CLANG) -target bpf -mcpu=v3 -Oz -g -Wall -Wextra -Wno-unused-parameter \
 		$(if $(WERROR),-Werror) -ffile-compilation-dir=/nowhere -nostdinc -I. -isystem $(O) -c $< -o $@
 
 # Line numbers would only enlarge mrec.

@@ -39,8 +39,8 @@ int probe_load(struct probe *probe, const struct kwork_query *query, enum kwork_
 					 .pointer_size = strstr(kernel_machine(), "64") ? 8 : 4};
 	u32 starts = 256 * cpu_count() + 256, rows = query->threshold ? 1 : 128 * cpu_count() + 128;
 	enum step first = query->waits ? STEP_RAISE : STEP_ENTRY;
-	struct kwork *skeleton =
-		arena_alloc(sizeof(*skeleton)); /* kwork__open() would bring in malloc */
+	/* kwork__open() would bring in malloc. */
+	struct kwork *skeleton = arena_alloc(sizeof(*skeleton));
 	int error;
 
 	*probe = (struct probe){

@@ -2,6 +2,13 @@
 /* What the BPF programs and mrec share. The includer defines u8, u32 and u64. */
 #pragma once
 
+/* A BPF function of its own would bring its types into mrec. */
+#ifdef __bpf__
+#define SHARED static __always_inline
+#else
+#define SHARED static inline
+#endif
+
 #define CLASS_IRQ       0
 #define CLASS_SOFTIRQ   1
 #define CLASS_WORKQUEUE 2
@@ -42,7 +49,31 @@ struct work_settings {
 	u32 class, waits, has_filter, pointer_size;
 };
 
-static inline u32 bucket_of(u64 ns)
+/*
+ * Where the first half of a pair waits for the second. Work items move between CPUs, and so do
+ * their workers. A run needs both item and task: an item may be freed and used again while it
+ * runs, and since Linux 6.9 a softirq may run another on top of it.
+ */
+SHARED u64 slot_of(u32 class, u32 waits, u64 id, u32 cpu, u32 tid)
+{
+	if (class != CLASS_WORKQUEUE)
+		return (u64)cpu << 32 | (u32)id;
+	return waits ? id : id ^ (u64)tid << 32;
+}
+
+/* Bit 0 of a function's address marks Thumb code, and kallsyms may leave it out. */
+SHARED int key_matches(u32 class, const struct work_key *key, const struct work_key *only)
+{
+	u64 difference = class == CLASS_IRQ ? 0 : key->id ^ only->id;
+
+	if (class == CLASS_WORKQUEUE)
+		difference >>= 1;
+	for (int i = 0; i < NAME_WORDS; i++)
+		difference |= key->name[i] ^ only->name[i];
+	return !difference;
+}
+
+SHARED u32 bucket_of(u64 ns)
 {
 	u32 doublings = 0;
 
@@ -59,7 +90,7 @@ static inline u32 bucket_of(u64 ns)
 	return doublings < BUCKETS / 4 ? 4 * doublings + (u32)(ns & 3) : BUCKETS - 1;
 }
 
-static inline void stats_add(struct work_stats *stats, u64 start, u64 end)
+SHARED void stats_add(struct work_stats *stats, u64 start, u64 end)
 {
 	u64 bucket = bucket_of(end - start);
 

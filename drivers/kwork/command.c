@@ -161,9 +161,10 @@ static int check_choices(void)
 		return refuse("--duration is for -b and --live: use --time with a file");
 	if (table.query.waits)
 		table.query.classes &= ~(1 << KWORK_IRQ);
-	return table.query.classes ? 0
-				   : refuse("nothing tells when an irq was raised, so it has no "
-					    "latency: use report");
+	if (!table.query.classes)
+		return refuse("nothing tells when an irq was raised, so it has no latency: "
+			      "use report");
+	return 0;
 }
 
 static int report(int argc, char **argv, struct text *out)

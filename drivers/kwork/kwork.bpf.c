@@ -35,58 +35,53 @@ MAP(alarms, MAP_RINGBUF, 0, 0);
 
 char bpf_license[] SEC("license") = "Dual MIT/GPL";
 
-static __always_inline u64 read_pointer(const struct work_settings *config, u64 address)
+static __always_inline u64 read_kernel(u64 address, u64 size)
 {
 	u64 value = 0;
 
-	bpf_probe_read_kernel(&value, config->pointer_size == 4 ? 4 : 8, (void *)address);
+	bpf_probe_read_kernel(&value, size, (void *)address);
 	return value;
 }
 
-/* From the arguments of an entry. Both structures have had this layout since before Linux 4.19. */
-static __always_inline void identify(const struct work_settings *config, u64 first, u64 second,
+/*
+ * From the arguments of a raise or an entry. The kernel lets a program load only those that every
+ * one of its tracepoints has, but a helper may read the second. Both structures have had this
+ * layout since before Linux 4.19.
+ */
+static __always_inline void identify(const struct work_settings *config, const u64 *arguments,
 				     struct work_key *key)
 {
-	u64 pointer = config->pointer_size;
+	u64 pointer = config->pointer_size == 4 ? 4 : 8, action;
 
-	key->id = (u32)first;
-	if (config->class == CLASS_WORKQUEUE)
-		key->id = read_pointer(config, first + 3 * pointer); /* work_struct.func */
-	/* irqaction.name, provided that irqaction.irq is where it should be. */
-	if (config->class == CLASS_IRQ &&
-	    (u32)read_pointer(config, second + 7 * pointer) == key->id)
-		bpf_probe_read_kernel_str(key->name, sizeof(key->name),
-					  (void *)read_pointer(config, second + 9 * pointer + 8));
+	key->id = (u32)arguments[0];
+	if (config->class == CLASS_WORKQUEUE) {
+		key->id = read_kernel(arguments[0] + 3 * pointer, pointer); /* work_struct.func */
+	} else if (config->class == CLASS_IRQ) {
+		action = read_kernel((u64)(arguments + 1), sizeof(action));
+		/* irqaction.name, provided that irqaction.irq is where it should be. */
+		if (read_kernel(action + 7 * pointer, sizeof(u32)) == key->id)
+			bpf_probe_read_kernel_str(
+				key->name, sizeof(key->name),
+				(void *)read_kernel(action + 9 * pointer + 8, pointer));
+	}
 }
 
-static __always_inline int is_wanted(const struct work_settings *config, const struct work_key *key)
+static __always_inline u64 current_slot(const struct work_settings *config, u64 first)
 {
-	u64 difference = config->class == CLASS_IRQ ? 0 : key->id ^ config->only.id;
-
-	for (int i = 0; i < NAME_WORDS; i++)
-		difference |= key->name[i] ^ config->only.name[i];
-	return !config->has_filter || !difference;
+	return slot_of(config->class, config->waits, first, bpf_get_smp_processor_id(),
+		       (u32)bpf_get_current_pid_tgid());
 }
 
-/* Work items move between CPUs, and so do the workers that run them. */
-static __always_inline u64 slot_of(const struct work_settings *config, u64 first)
+static __always_inline void begin(struct work_settings *config, const u64 *arguments)
 {
-	if (config->class != CLASS_WORKQUEUE)
-		return (u64)bpf_get_smp_processor_id() << 32 | (u32)first;
-	return config->waits ? first : (u32)bpf_get_current_pid_tgid();
-}
-
-static __always_inline void begin(struct work_settings *config, u64 first, u64 second)
-{
-	u64 slot = slot_of(config, first);
+	u64 slot = current_slot(config, arguments[0]);
 	struct work_start start = {0}, *known = bpf_map_lookup_elem(&starts, &slot);
 
-	/* A softirq has waited since its first raise. A work item is raised again only if
-	 * cancelled. */
+	/* A softirq waits from its first raise. Work is raised again only once cancelled. */
 	if (known && known->time && config->waits && config->class == CLASS_SOFTIRQ)
 		return;
-	identify(config, first, second, &start.key);
-	if (is_wanted(config, &start.key))
+	identify(config, arguments, &start.key);
+	if (!config->has_filter || key_matches(config->class, &start.key, &config->only))
 		start.time = bpf_ktime_get_ns();
 	if (known)
 		*known = start;
@@ -97,7 +92,7 @@ static __always_inline void begin(struct work_settings *config, u64 first, u64 s
 static __always_inline void end(struct work_settings *config, u64 first)
 {
 	struct work_alarm span = {.end = bpf_ktime_get_ns()};
-	u64 slot = slot_of(config, first), cpu = bpf_get_smp_processor_id();
+	u64 slot = current_slot(config, first), cpu = bpf_get_smp_processor_id();
 	struct work_start *known = bpf_map_lookup_elem(&starts, &slot);
 	struct work_key *key = &span.start.key;
 	struct work_stats *stats;
@@ -106,6 +101,9 @@ static __always_inline void end(struct work_settings *config, u64 first)
 		return;
 	span.start = *known;
 	known->time = 0;
+	/* Work items are countless: those that are done must not push out one that is not. */
+	if (config->class == CLASS_WORKQUEUE)
+		bpf_map_delete_elem(&starts, &slot);
 	key->cpu = (u32)cpu;
 	key->class = config->class;
 	if (span.end < span.start.time + config->threshold ||
@@ -131,17 +129,12 @@ static __always_inline struct work_settings *get_settings(void)
 	return bpf_map_lookup_elem(&settings, &only_key);
 }
 
-/* The kernel lets a program read only as many arguments as its tracepoint has. */
 SEC("raw_tp/chosen_by_mrec") int on_begin(u64 *arguments)
 {
 	struct work_settings *config = get_settings();
-	u64 second = 0;
 
-	if (!config)
-		return 0;
-	if (config->class == CLASS_IRQ)
-		bpf_probe_read_kernel(&second, sizeof(second), arguments + 1);
-	begin(config, arguments[0], second);
+	if (config)
+		begin(config, arguments);
 	return 0;
 }
 

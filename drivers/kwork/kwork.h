@@ -1,3 +1,4 @@
+/* What the files of kwork share. */
 #pragma once
 
 #include "core/api/error.h"
@@ -79,8 +80,8 @@ struct table {
 int table_init(struct table *table, struct pool *pool, u32 capacity);
 void table_add_span(const struct kwork_span *span, void *table);
 void table_add_row(const struct work_key *key, const struct work_stats *stats, void *table);
-int table_finish(struct table *table, struct reader *reader,
-		 struct pool *pool); /* names and sorts */
+/* Names the rows, and sorts them. */
+int table_finish(struct table *table, struct reader *reader, struct pool *pool);
 u64 stats_percentile(const struct work_stats *stats, unsigned percent);
 u64 bucket_start(u32 bucket);
 

@@ -3,8 +3,7 @@
 #include "core/api/parse.h"
 #include "drivers/kwork/kwork.h"
 
-/* The last step first: they are enabled in this order, and a begin without its end would mislead.
- */
+/* The last step first: they are enabled in order, and a begin without its end would mislead. */
 void add_tracepoint_names(struct text *list, u8 classes, enum step first, enum step last)
 {
 	for (int class = 0; class < KWORK_CLASSES; class ++)

@@ -133,8 +133,8 @@ static void take_step(struct kwork_pairing *pairing, const struct source *source
 	u8 class = source->class;
 	bool is_work = class == KWORK_WORKQUEUE;
 	u64 id = trace_field_number(&source->id, sample->raw, sample->raw_size);
-	u64 wait_slot = is_work ? id : (u64)sample->cpu << 32 | (u32)id;
-	u64 run_slot = is_work ? sample->tid : wait_slot;
+	u64 wait_slot = slot_of(class, true, id, sample->cpu, sample->tid);
+	u64 run_slot = slot_of(class, false, id, sample->cpu, sample->tid);
 	struct pending *entry;
 
 	if (source->step == STEP_EXIT) {
@@ -170,8 +170,7 @@ int kwork_pair(const struct sample *sample, void *context)
 	struct kwork_pairing *pairing = context;
 	const struct source *source;
 
-	/* An entry or exit may be among what was lost, and its other half would pair with a later
-	 * one. */
+	/* If half of a pair was lost, the other half would pair with a later one. */
 	if (sample->record->type == PERF_RECORD_LOST)
 		kwork_pairing_forget(pairing);
 	if (sample->record->type != PERF_RECORD_SAMPLE || !sample->event->tracepoint)

@@ -6,8 +6,10 @@
 
 #define BAR_WIDTH 40
 
-#define MILLISECONDS(ns) ((ns) + 500) / NS_PER_MS, ((ns) + 500) / NS_PER_US % 1000
-#define SECONDS(ns)      (ns) / NS_PER_S, (ns) / NS_PER_US % 1000000
+/* As arguments of %s. Times are shown to the microsecond. */
+#define DECIMAL_TEXT(value, unit) decimal_text((char[24]){0}, value, unit)
+#define MILLISECONDS(ns)          DECIMAL_TEXT((ns) + 500, NS_PER_MS)
+#define SECONDS(ns)               DECIMAL_TEXT(ns, NS_PER_S)
 
 struct style {
 	const char *header, *row;
@@ -15,13 +17,18 @@ struct style {
 };
 
 /* The narrow one leaves out the end of the longest, which its start and length give. */
-static const struct style wide = {"  %-30s | %-4s | %-13s | %-9s | %-13s | %-19s | %-19s |\n",
-				  "  %-30s | %04u | %6llu.%03llu ms | %9llu | %6llu.%03llu ms | "
-				  "%10llu.%06llu s | %10llu.%06llu s |\n",
-				  128};
-static const struct style narrow = {
-	" %-19s|%-4s|%-13s|%-8s|%-13s|%s\n",
-	" %-19.19s|%04u|%6llu.%03llu ms|%8llu|%6llu.%03llu ms|%7llu.%06llu s\n", 79};
+static const struct style wide = {
+	"  %-30s | %-4s | %-13s | %-9s | %-13s | %-19s | %-19s |\n",
+	"  %-30s | %04u | %10s ms | %9llu | %10s ms | %17s s | %17s s |\n", 128};
+static const struct style narrow = {" %-19s|%-4s|%-13s|%-8s|%-13s|%s\n",
+				    " %-19.19s|%04u|%10s ms|%8llu|%10s ms|%14s s\n", 79};
+
+/* value / unit, to three places; or for seconds, six. */
+static const char *decimal_text(char buffer[24], u64 value, u32 unit)
+{
+	return format(buffer, 24, "%llu.%0*u", value / unit, unit == NS_PER_S ? 6 : 3,
+		      (u32)(value % unit) / 1000);
+}
 
 static void print_repeated(struct text *out, const char *character, u64 count)
 {
@@ -67,9 +74,8 @@ static void print_json_row(struct text *out, const struct row *row, bool with_hi
 	text_printf(out, "{\"name\":");
 	text_json_string(out, row->name);
 	text_printf(out,
-		    ",\"cpu\":%u,\"count\":%llu,\"total_ns\":%llu,\"max_ns\":%llu,\"max_start_ns\":"
-		    "%llu,"
-		    "\"p50_ns\":%llu,\"p99_ns\":%llu",
+		    ",\"cpu\":%u,\"count\":%llu,\"total_ns\":%llu,\"max_ns\":%llu,"
+		    "\"max_start_ns\":%llu,\"p50_ns\":%llu,\"p99_ns\":%llu",
 		    row->key.cpu, stats->count, stats->total, stats->max,
 		    stats->max_end - stats->max, stats_percentile(stats, 50),
 		    stats_percentile(stats, 99));
@@ -96,20 +102,20 @@ static void print_json(const struct table *table, struct text *out)
 
 static void print_summary(const struct table *table, struct text *out)
 {
-	u64 count = 0, total = 0,
-	    span = table->last_time - MIN(table->first_time, table->last_time);
-	u64 load;
+	u64 span = table->last_time - MIN(table->first_time, table->last_time);
+	u64 count = 0, total = 0, millionths_of_percent;
 
 	for (u32 i = 0; i < table->count; i++) {
 		count += table->sorted[i]->stats.count;
 		total += table->sorted[i]->stats.total;
 	}
-	load = total / MAX(span / 100000, 1);
+	millionths_of_percent = total / MAX(span / 100000, 1) * 1000;
 	text_printf(out,
 		    "  Total count            : %9llu\n"
-		    "  Total runtime   (msec) : %5llu.%03llu (%llu.%03llu%% load average)\n"
-		    "  Total time span (msec) : %5llu.%03llu\n",
-		    count, MILLISECONDS(total), load / 1000, load % 1000, MILLISECONDS(span));
+		    "  Total runtime   (msec) : %9s (%s%% load average)\n"
+		    "  Total time span (msec) : %9s\n",
+		    count, MILLISECONDS(total), DECIMAL_TEXT(millionths_of_percent, 1000000),
+		    MILLISECONDS(span));
 }
 
 /* A serial console reports no size, and has 80 columns. */

@@ -31,17 +31,15 @@ static void judge(const struct kwork_span *span, void *context)
 
 	if (span->end - span->start < watch->query.threshold || span->is_wait != watch->query.waits)
 		return;
-	if (!watch->query.name ||
-	    (span->class == KWORK_IRQ ? !memcmp(key.name, watch->only.name, sizeof(key.name))
-				      : key.id == watch->only.id))
+	if (!watch->query.name || key_matches(span->class, &key, &watch->only))
 		watch->visit(span, watch->context);
 }
 
 static void read_alarms(struct watch *alarms, u32 events)
 {
 	const struct kwork_watch *watch = container_of(alarms, struct kwork_watch, alarms);
-	unsigned long at = *watch->consumer,
-		      end = load_acquire((const unsigned long *)watch->producer);
+	unsigned long at = *watch->consumer;
+	unsigned long end = load_acquire((const unsigned long *)watch->producer);
 
 	event_clock_now();
 	while (at != end) {
@@ -68,8 +66,8 @@ static bool plan_with_bpf(struct kwork_watch *watch, enum kwork_class class, u64
 	int fd;
 
 	/* The ring's positions are the kernel's longs. */
-	if (probe_load(&watch->probe, &watch->query, class) ||
-	    (strstr(kernel_machine(), "64") && sizeof(long) < sizeof(u64)))
+	if ((sizeof(long) < sizeof(u64) && strstr(kernel_machine(), "64")) ||
+	    probe_load(&watch->probe, &watch->query, class))
 		return false;
 	fd = probe_alarms(&watch->probe);
 	watch->alarms = (struct watch){fd, read_alarms, busy_ns};

@@ -70,9 +70,12 @@ def test_the_table_is_laid_out_as_perfs(mrec, capture, verb):
 def test_sorting_a_span_and_the_summary(mrec, capture):
     table = run(mrec, "kwork", "rep", capture, "-s", "count,max", "-S").stdout
     counts = [row[3] for row in rows(table)]
-    assert counts == sorted(
-        counts, reverse=True) and f"Total count            : {sum(counts):9.0f}" in table
-    *_, start, end = rows(table)[0]
+    assert counts == sorted(counts, reverse=True)
+    assert f"Total count            : {sum(counts):9.0f}" in table
+    runtime, load, span = map(float, re.search(
+        r" : +(\S+) \((\d+\.\d{3})% load average\)\n.* : +(\S+)\n", table).groups())
+    assert load == pytest.approx(100 * runtime / span, abs=0.002, rel=0.001)
+    [(*_, start, end)] = [row for row in rows(table) if row[:2] == ("(s)NET_RX:3", 0)]
     [only] = rows(run(mrec, "kwork", "rep", capture, "-n", "NET_RX", "-C", "0",
                       f"--time={start:.6f},{end + 1e-6:.6f}").stdout)
     assert only[3] == 1 and only[5:] == (start, end)
@@ -88,8 +91,8 @@ def test_json_and_the_histogram(mrec, capture):
         for each in re.findall(r"([\d.]+): +irq:softirq_e\w+: vec=3", script)]
     lengths = sorted(end - start for start, end in zip(times[::2], times[1::2]))
     median = lengths[(len(lengths) - 1) // 2]
-    assert median - 2 <= row["p50_ns"] <= max(1.25 * median + 2,
-                                              1280) and row["p99_ns"] <= row["max_ns"]
+    assert median - 2 <= row["p50_ns"] <= max(1.25 * median + 2, 1280)
+    assert row["p99_ns"] <= row["max_ns"]
     assert re.search(r"p50 \S+, p99 \S+\n +\S+ to \S+ +\d+ #+\n", run(*arguments).stdout)
 
 

@@ -60,6 +60,23 @@ TEST(work_is_followed_across_cpus_and_leaves_no_stale_raise)
 	CHECK(!spans[1].is_wait && spans[1].end - spans[1].start == 7);
 }
 
+TEST(work_that_softirqs_run_on_two_idle_cpus_is_kept_apart)
+{
+	fire(KWORK_WORKQUEUE, STEP_ENTRY, 100, 0, 0, 0xabc);
+	fire(KWORK_WORKQUEUE, STEP_ENTRY, 101, 1, 0, 0xdef);
+	fire(KWORK_WORKQUEUE, STEP_EXIT, 105, 0, 0, 0xabc);
+	fire(KWORK_WORKQUEUE, STEP_EXIT, 109, 1, 0, 0xdef);
+	CHECK(count == 2 && spans[0].start == 100 && spans[1].start == 101);
+}
+
+TEST(a_name_matches_a_thumb_function_but_not_the_next_softirq)
+{
+	const struct work_key even = {.id = 2}, odd = {.id = 3};
+
+	CHECK(key_matches(CLASS_WORKQUEUE, &odd, &even));
+	CHECK(!key_matches(CLASS_SOFTIRQ, &odd, &even));
+}
+
 TEST(a_full_table_counts_what_it_drops)
 {
 	for (u64 work = 1; work <= 100; work++)
