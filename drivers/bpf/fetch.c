@@ -37,22 +37,23 @@ static struct item *find_btf(u32 id)
 	return NULL;
 }
 
-static int fetch_btf(u32 id, u64 time)
+static bool fetch_btf(u32 id, u64 time)
 {
 	int fd = bpf(BPF_BTF_GET_FD_BY_ID, &id, sizeof(id));
 	struct btf_info info = {0};
-	int error = fd < 0 ? fd : get_info(fd, &info, sizeof(info));
-	struct item *item =
-		error ? NULL : log_reserve(&program_descriptions, ITEM_BTF, id, info.size, time);
+	struct item *item = NULL;
+	bool is_stored = false;
 
+	if (fd >= 0 && !get_info(fd, &info, sizeof(info)))
+		item = log_reserve(&program_descriptions, ITEM_BTF, id, info.size, time);
 	if (item) {
 		info.bytes = (uintptr_t)item->bytes;
-		error = get_info(fd, &info, sizeof(info));
+		is_stored = !get_info(fd, &info, sizeof(info));
 	}
-	if (item && !error)
+	if (is_stored)
 		log_publish(&program_descriptions);
 	sys_close(&fd);
-	return error || item ? error : -ENOSPC;
+	return is_stored;
 }
 
 /* Gives the arrays their places from `base` on, and returns where they end. */
@@ -79,49 +80,28 @@ static u64 place_arrays(struct program_info *info, u64 base)
 	return base;
 }
 
-static int fetch_description(int fd, u64 time, const struct program_info **stored)
+static const struct program_info *fetch_description(int fd, u64 time)
 {
 	struct program_info sizes = {0}, *info;
-	int error = get_info(fd, &sizes, sizeof(sizes));
 	struct item *item;
 
-	if (!error && sizes.btf_id && !find_btf(sizes.btf_id))
-		error = fetch_btf(sizes.btf_id, time);
-	if (error)
-		return error;
+	if (get_info(fd, &sizes, sizeof(sizes)) ||
+	    (sizes.btf_id && !find_btf(sizes.btf_id) && !fetch_btf(sizes.btf_id, time)))
+		return NULL;
 	item = log_reserve(&program_descriptions, ITEM_PROGRAM, sizes.id,
 			   sizeof(sizes) + place_arrays(&sizes, 0), time);
 	if (!item)
-		return -ENOSPC;
+		return NULL;
 	info = memset(item->bytes, 0, item->length);
 	*info = sizes;
 	place_arrays(&sizes, (uintptr_t)(info + 1));
-	error = get_info(fd, &sizes, sizeof(sizes));
-	if (!error)
-		log_publish(&program_descriptions);
-	*stored = info;
-	return error;
+	if (get_info(fd, &sizes, sizeof(sizes)))
+		return NULL;
+	log_publish(&program_descriptions);
+	return info;
 }
 
-static int fetch(u32 id, u64 time, void (*then)(int fd, const struct program_info *stored))
-{
-	const struct program_info *stored = NULL;
-	int fd = bpf(BPF_PROG_GET_FD_BY_ID, &id, sizeof(id));
-	int error = fd < 0 ? fd : fetch_description(fd, time, &stored);
-
-	if (fd >= 0 && then)
-		then(fd, error ? NULL : stored);
-	sys_close(&fd);
-	return error;
-}
-
-int program_fetch(u32 id, u64 time)
-{
-	return fetch(id, time, NULL);
-}
-
-/* Types vary in length, so the way to one leads through all before it. The kernel has checked them.
- */
+/* Types vary in length, so the way to one leads through all before it. The kernel checked them. */
 static const char *btf_name(const struct item *btf, u32 type_id)
 {
 	/* For each kind: the words after the common three, once and for each member. */
@@ -144,7 +124,39 @@ static const char *btf_name(const struct item *btf, u32 type_id)
 	return (const char *)body + header->strings + type[0];
 }
 
-/* As the kernel would have named them. Even a program that did not fit gets its first name. */
+/* As the kernel would have named it. */
+static void add_name(u64 address, u32 length, const void *tag, const char *name)
+{
+	struct perf_record_ksymbol record = {
+		{PERF_RECORD_KSYMBOL, 0, 0}, address, length, KSYMBOL_BPF, 0};
+	char text[160];
+	u64 tag_value;
+
+	memcpy(&tag_value, tag, sizeof(tag_value));
+	format(text, sizeof(text), "bpf_prog_%016llx%s%s", (u64)__builtin_bswap64(tag_value),
+	       *name ? "_" : "", name);
+	if (address)
+		name_add(&record, text, 0);
+}
+
+static void name_functions(const struct program_info *info)
+{
+	const u64 *addresses = program_array(info, info->addresses);
+	const u32 *lengths = program_array(info, info->lengths);
+	const u64 *tags = program_array(info, info->tags);
+	const struct item *btf = find_btf(info->btf_id);
+
+	for (u32 i = 0; i < MIN(info->nr_addresses, info->nr_tags); i++) {
+		const u32 *function =
+			program_array(info, info->functions + i * info->function_size);
+		const char *name =
+			btf && i < info->nr_functions ? btf_name(btf, function[1]) : NULL;
+
+		add_name(addresses[i], lengths[i], &tags[i], name ? name : info->name);
+	}
+}
+
+/* Even a program that did not fit gets its first name. */
 static void add_names(int fd, const struct program_info *stored)
 {
 	u64 address = 0;
@@ -153,42 +165,32 @@ static void add_names(int fd, const struct program_info *stored)
 				     .nr_lengths = 1,
 				     .addresses = (uintptr_t)&address,
 				     .lengths = (uintptr_t)&length};
-	const struct item *btf = stored ? find_btf(stored->btf_id) : NULL;
 
-	get_info(fd, &first, sizeof(first));
-	for (u32 i = 0; i < (stored ? MIN(stored->nr_addresses, stored->nr_tags) : 1); i++) {
-		const u8 *tag = stored ? (const u8 *)program_array(stored, stored->tags) +
-						 i * sizeof(first.tag)
-				       : first.tag;
-		const char *name = NULL;
-		char text[160];
-		u64 tag_value;
-
-		if (stored) {
-			address = ((const u64 *)program_array(stored, stored->addresses))[i];
-			length = ((const u32 *)program_array(stored, stored->lengths))[i];
-		}
-		if (btf && i < stored->nr_functions)
-			name = btf_name(
-				btf,
-				((const u32 *)program_array(
-					stored, stored->functions + i * stored->function_size))[1]);
-		name = name ? name : first.name;
-		memcpy(&tag_value, tag, sizeof(tag_value));
-		format(text, sizeof(text), "bpf_prog_%016llx%s%s",
-		       (u64)__builtin_bswap64(tag_value), *name ? "_" : "", name);
-		if (address)
-			name_add(&(struct perf_record_ksymbol){{PERF_RECORD_KSYMBOL, 0, 0},
-							       address,
-							       length,
-							       KSYMBOL_BPF,
-							       0},
-				 text, 0);
-	}
+	if (stored)
+		name_functions(stored);
+	else if (!get_info(fd, &first, sizeof(first)))
+		add_name(address, length, first.tag, first.name);
 }
 
-void programs_fetch_loaded(void (*failed)(int error))
+bool program_fetch(u32 id, u64 time)
 {
+	const struct program_info *stored;
+	int fd = bpf(BPF_PROG_GET_FD_BY_ID, &id, sizeof(id));
+
+	if (fd < 0)
+		return false;
+	stored = fetch_description(fd, time);
+	if (!time)
+		add_names(fd, stored);
+	sys_close(&fd);
+	return stored;
+}
+
+u32 programs_fetch_loaded(void)
+{
+	u32 failures = 0;
+
 	for (u32 ids[2] = {0}; !bpf(BPF_PROG_GET_NEXT_ID, ids, sizeof(ids)); ids[0] = ids[1])
-		failed(fetch(ids[1], 0, add_names));
+		failures += !program_fetch(ids[1], 0);
+	return failures;
 }

@@ -137,11 +137,6 @@ static void make_room(struct channel *read)
 	compact(&program_descriptions, UINT64_MAX);
 }
 
-static void count_failure(int error)
-{
-	counter_add(undescribed, error != 0);
-}
-
 static void on_record(struct ring *ring, const struct perf_event_header *record)
 {
 	const struct perf_record_ksymbol *symbol = (const void *)record;
@@ -151,7 +146,7 @@ static void on_record(struct ring *ring, const struct perf_event_header *record)
 	if (record->type == PERF_RECORD_KSYMBOL)
 		name_add(symbol, symbol->name, time);
 	else if (record->type == PERF_RECORD_BPF_EVENT && event->type == BPF_EVENT_LOAD)
-		count_failure(program_fetch(event->id, time));
+		counter_add(undescribed, !program_fetch(event->id, time));
 	else if (record->type == PERF_RECORD_LOST)
 		counter_add(unnamed, ((const struct perf_record_lost *)record)->lost);
 }
@@ -197,8 +192,9 @@ static int prepare(void)
 
 static int start(void)
 {
-	if (channel)
-		programs_fetch_loaded(count_failure);
+	/* Before Linux 5.1 core has dropped the bit, and the kernel tells too little. */
+	if (channel && channel->events->attr.bpf_event)
+		counter_add(undescribed, programs_fetch_loaded());
 	return 0;
 }
 

@@ -76,8 +76,9 @@ void log_publish(struct log *log);
 void name_add(const struct perf_record_ksymbol *record, const char *name, u64 time);
 
 /* fetch.c */
-int program_fetch(u32 id, u64 time); /* -ENOENT if it has gone, -ENOSPC if it does not fit */
-void programs_fetch_loaded(void (*failed)(int error));
+/* False if it has gone, or does not fit. With time 0 no KSYMBOL has told of it, so it is named. */
+bool program_fetch(u32 id, u64 time);
+u32 programs_fetch_loaded(void); /* gives the number that failed */
 
 /* write.c */
 int programs_plan(struct section *section);

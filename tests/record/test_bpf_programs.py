@@ -1,6 +1,7 @@
 """BPF programs in profiles."""
 
 import re
+import signal
 import struct
 import subprocess
 
@@ -37,13 +38,15 @@ def test_a_program_that_comes_and_goes_on_another_cpu(record, programs):
 
 
 def test_a_program_that_was_loaded_before(record, programs, background):
-    process = background(programs, "spin", "600", stdout=subprocess.PIPE)
+    process = background(programs, "spin", "0.6", stdout=subprocess.PIPE)
     process.stdout.readline()
-    assert_named_and_described(record(*CLOCK, "-p", process.pid, "--", "sleep", "0.5").path)
+    process.send_signal(signal.SIGSTOP)
+    assert_named_and_described(record(*CLOCK, "-p", process.pid, "--", "sh", "-c",
+                                      f"kill -CONT {process.pid}; exec sleep 60").path)
 
 
 def test_a_flight_names_a_program_after_churn_has_filled_its_tables(resident, programs):
-    recorder = resident("memory = 4M\n[box]\nevent = cpu-clock\nfreq = 499\nbefore = 500ms")
+    recorder = resident("memory = 4M\n[box]\nevent = cpu-clock\nfreq = 2999\nbefore = 500ms")
     for _ in range(5):
         run(programs, "churn", 60)
         run("sleep", "0.6")
