@@ -55,8 +55,7 @@ static const char *cure_for(const struct trial *trial, int paranoid_level)
 	case ENOENT:
 	case ENODEV:
 		return "no PMU: it needs CONFIG_HW_PERF_EVENTS and a pmu node in the device tree, "
-		       "or in a "
-		       "virtual machine a virtual PMU";
+		       "or in a virtual machine a virtual PMU";
 	case EOPNOTSUPP:
 		return "the PMU has no overflow interrupt: add `interrupts` to its device-tree "
 		       "node";

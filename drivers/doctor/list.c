@@ -1,4 +1,5 @@
 /* mrec list [PATTERN] */
+#include "core/api/aux.h"
 #include "core/api/error.h"
 #include "core/api/event.h"
 #include "core/api/option.h"
@@ -82,12 +83,14 @@ static int run_list(int argc, char **argv, struct text *out)
 		return count < 0 ? count : refuse("usage: mrec %s", table.usage);
 	for_each_builtin_event(print_builtin, &listing);
 	for (const struct pmu *pmu = pmu_list(); pmu; pmu = pmu->next) {
-		char name[64];
-
 		listing.directory = pmu->name;
-		if (for_each_entry(print_alias, &listing, PMU_DIRECTORY "/%s/events", pmu->name) &&
-		    word_index("intel_pt cs_etm", pmu->name) >= 0)
-			print(&listing, format(name, sizeof(name), "%s//", pmu->name),
+		for_each_entry(print_alias, &listing, PMU_DIRECTORY "/%s/events", pmu->name);
+	}
+	for_each_registered(aux_backend, backend) {
+		char name[32];
+
+		if (pmu_find(backend->pmu))
+			print(&listing, format(name, sizeof(name), "%s//", backend->pmu),
 			      "Hardware trace");
 	}
 	if (tracefs_path())

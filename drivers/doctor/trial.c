@@ -1,3 +1,4 @@
+/* An event that opens may still never sample. */
 #include "drivers/doctor/trial.h"
 
 #include <sched.h>
@@ -7,8 +8,8 @@
 #include "core/api/cpus.h"
 #include "core/api/sys.h"
 
-#define FREQUENCY 997
-#define PATIENCE  (100 * NS_PER_MS) /* of CPU time */
+#define PERIOD   1000000 /* a frequency could be above the limit, which slow boards lower */
+#define PATIENCE (100 * NS_PER_MS) /* of CPU time */
 
 static void spin_until_sampled(const struct perf_event_mmap_page *page)
 {
@@ -25,8 +26,7 @@ struct trial trial_run(u32 type, u64 config, int cpu, bool with_kernel)
 	struct perf_event_attr attr = {.type = type,
 				       .size = sizeof(attr),
 				       .config = config,
-				       .sample_freq = FREQUENCY,
-				       .freq = true,
+				       .sample_period = PERIOD,
 				       .sample_type = PERF_SAMPLE_IP,
 				       .exclude_kernel = !with_kernel,
 				       .exclude_hv = !with_kernel};

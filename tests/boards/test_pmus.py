@@ -23,15 +23,15 @@ def test_cycles_are_the_default_and_events_have_names(shared, arch):
 
 @pytest.mark.parametrize("board, cause, cure", [
     (Board("arm", cpus=1, pmu=False), "found no PMU", "a pmu node in the device tree"),
-    (Board("arm", cpus=1,
-           fdtput=("-d /pmu interrupts", )), "no overflow interrupt", "add `interrupts`"), ],
-                         ids=["no-pmu", "no-interrupt"])
+    (Board("arm", cpus=1, fdtput=("-d /pmu interrupts",)), "no overflow interrupt",
+     "add `interrupts`"),
+], ids=["no-pmu", "no-interrupt"])
 def test_the_default_falls_back_and_says_why(boot, board, cause, cure):
     guest = boot(board)
     install(guest, "spin")
     assert cause in guest.check("mrec record -F 199 -o c.data spin 0.3")
-    assert symbols(guest.share / "c.data")["burn"] > 20 and "cpu-clock" in attrs(
-        guest.share / "c.data")
+    assert symbols(guest.share / "c.data")["burn"] > 20
+    assert "cpu-clock" in attrs(guest.share / "c.data")
     assert re.search(f"no   cycles on CPU 0: .*{cure}", guest.check("mrec doctor"))
     assert guest.run("mrec record -e cycles true").status == 1
 
@@ -58,21 +58,20 @@ def test_the_kernels_rate_limit_is_respected_and_throttling_reported(shared):
     install(guest, "spin")
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
     said = guest.check(f"echo 250 >{limit}; mrec record -e cpu-clock -F 2000 -o r.data spin 0.1; "
-                       f"mrec record -e cycles -c 500000 -o t.data spin 0.3; echo 100000 >{limit}")
+                       f"mrec record -e cycles -c 500000 -o t.data spin 0.3; mrec doctor; "
+                       f"echo 100000 >{limit}")
+    assert "ok   cpu-clock\n" in said and "ok   cycles on CPU 0-1\n" in said
     assert "samples at 250 Hz, not 2000" in said
     throttles = record_counts(guest.share / "t.data")["THROTTLE"]
     assert throttles and f"throttled sampling {throttles} times" in said
 
 
 @pytest.mark.parametrize(
-    "board", [Board("x86_64"), Board("i386", "6.1"),
-              Board("arm64"), Board("arm")], ids=str)
+    "board", [Board("x86_64"), Board("i386", "6.1"), Board("arm64"), Board("arm")], ids=str)
 def test_perf_unwinds_dwarf(shared, board):
     guest = shared(board)
-    guest.install(
-        build_program(board.arch, "tests/workloads/split.c", "-fomit-frame-pointer",
-                      "-include",
-                      "tests/boards/programs/eh_frame.h"))
+    guest.install(build_program(board.arch, "tests/workloads/split.c", "-fomit-frame-pointer",
+                                "-include", "tests/boards/programs/eh_frame.h"))
     guest.check("mrec record -e cpu-clock -F 99 --call-graph dwarf,1024 -o d.data split 0.4")
     # Only perf of the board's own architecture can unwind for it.
     stacks = guest.check("perf script -i d.data --no-inline -F ip,sym", timeout=300)

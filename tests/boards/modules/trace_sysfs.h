@@ -24,17 +24,13 @@ static const char *const pt_files[] = {"format/pt=config:0",
 				       "max_nonturbo_ratio=20",
 				       NULL};
 
-static const char *const etm_files[] = {"format/branch_broadcast=config:8",
-					"format/cycacc=config:12",
-					"format/contextid=config:14",
-					"format/contextid1=config:14",
-					"format/contextid2=config:15",
-					"format/timestamp=config:28",
-					"format/retstack=config:29",
-					"format/sinkid=config2:0-31",
-					"sinks/tmc_etr0=0x1234abcd",
-					"sinks/tmc_etf0=0x55aa55aa",
-					NULL};
+static const char *const etm_files[] = {
+	"format/branch_broadcast=config:8",  "format/cycacc=config:12",
+	"format/contextid=config:14",        "format/contextid1=config:14",
+	"format/contextid2=config:15",       "format/timestamp=config:28",
+	"format/retstack=config:29",         "format/sinkid=config2:0-31",
+	"events/autofdo=configid=0x5d2c1a7", "sinks/tmc_etr0=0x1234abcd",
+	"sinks/tmc_etf0=0x55aa55aa",         NULL};
 
 static const char *const etm3_registers[] = {"mgmt/etmccer=0x34c01ac2", "mgmt/etmidr=0x411cf312",
 					     NULL};
@@ -82,12 +78,11 @@ static int add_files(struct kobject *top, const char *const *lines)
 
 static int describe_in_sysfs(struct kobject *top)
 {
+	const char *const *registers[] = {etm3_registers, etm4_registers, ete_registers};
 	int cpu, error = add_files(top, IS_PT ? pt_files : etm_files);
 
-	for_each_possible_cpu(cpu) if (!IS_PT && !error) error =
-		add_files(kobject_create_and_add(kasprintf(GFP_KERNEL, "cpu%d", cpu), top),
-			  version == 3   ? etm3_registers
-			  : version == 4 ? etm4_registers
-					 : ete_registers);
+	for (cpu = 0; !IS_PT && !error && cpu < nr_cpu_ids; cpu++)
+		error = add_files(kobject_create_and_add(kasprintf(GFP_KERNEL, "cpu%d", cpu), top),
+				  registers[version - 3]);
 	return error;
 }

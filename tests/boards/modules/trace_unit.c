@@ -206,8 +206,7 @@ static int __init load(void)
 {
 	int cpu, error;
 
-	for_each_possible_cpu(cpu)
-	{
+	for (cpu = 0; cpu < nr_cpu_ids; cpu++) {
 		hrtimer_init(&per_cpu(units, cpu).timer, CLOCK_MONOTONIC,
 			     HRTIMER_MODE_REL_PINNED_HARD);
 		per_cpu(units, cpu).timer.function = tick;
