@@ -5,9 +5,11 @@
 #define ETM            PMU_DIRECTORY "/cs_etm"
 #define INFO_TYPE      3
 #define INFO_VERSION   1 /* perf 6.1 refuses 2, and later ones read both */
-#define MAX_WORDS      12
+#define HEAD_WORDS     4
+#define MAX_UNIT_WORDS 12
 #define EVERY_BYTE     0x0101010101010101ULL
-#define ETE_DEVARCH    0x5a13 /* its architecture version and part */
+#define ETE_DEVARCH    0x5a13    /* its architecture version and part */
+#define ETM3_HAS_TIME  (1 << 22) /* in ETMCCER */
 #define FIRST_TRACE_ID 0x10
 
 enum unit {
@@ -16,6 +18,14 @@ enum unit {
 	UNIT_ETM4 = 0x40,
 	UNIT_ETE = 0x50
 };
+
+/* The body of AUXTRACE_INFO. */
+struct info {
+	size_t count;
+	u64 words[];
+};
+
+static const char key;
 
 static s64 read_register(int cpu, const char *name)
 {
@@ -85,28 +95,24 @@ static int settle_term(struct event *event, const char *name, bool is_supported)
 	return 0;
 }
 
-static int configure(struct event *event, struct aux_needs *needs)
+/* mrec's records bear times, and perf then needs both even for one thread's trace. */
+static int settle_terms(struct event *event, const struct cpu_set *online)
 {
-	const struct target *target = event->channel->target;
 	bool has_time = true, has_context = true;
-	int error = choose_sink(event);
+	int error;
 
-	for_each_cpu(cpu, &target->cpus) {
-		enum unit unit = unit_of(cpu);
+	for_each_cpu(cpu, &event->channel->target->cpus) {
+		enum unit unit = cpu_set_has(online, cpu) ? unit_of(cpu) : UNIT_NONE;
 
-		has_context &= unit != UNIT_ETM3;
-		if (unit < UNIT_ETM4)
-			continue;
-		has_time &= (read_register(cpu, "trcidr/trcidr0") >> 24 & 0x1f) != 0;
-		has_context &= (read_register(cpu, "trcidr/trcidr2") >> 5 & 0x1f) == 4;
+		if (unit == UNIT_ETM3) {
+			has_time &= (read_register(cpu, "mgmt/etmccer") & ETM3_HAS_TIME) != 0;
+			has_context = false;
+		} else if (unit) {
+			has_time &= (read_register(cpu, "trcidr/trcidr0") >> 24 & 0x1f) != 0;
+			has_context &= (read_register(cpu, "trcidr/trcidr2") >> 5 & 0x1f) == 4;
+		}
 	}
-	needs->switches = !target->per_thread;
-	/* perf finds a dynamic trace id's CPU by it; but with it, perf 6.1 finds no thread's trace.
-	 */
-	event->channel->sample_cpu |= has_dynamic_ids();
-	/* mrec's records bear times, and perf then needs both even for one thread's trace. */
-	if (!error)
-		error = settle_term(event, "timestamp", has_time);
+	error = settle_term(event, "timestamp", has_time);
 	return error ? error : settle_term(event, "contextid", has_context);
 }
 
@@ -122,56 +128,84 @@ static u64 trace_config(u64 config)
 	return value;
 }
 
-static size_t describe_unit(u64 words[MAX_WORDS], int cpu, u64 config)
+/* With the registers of the CPU `model`. Gives the number of words, or 0 without a unit. */
+static size_t describe_unit(u64 *words, int cpu, int model, u64 config)
 {
 	static const char *const version_3[] = {"mgmt/etmccer", "mgmt/etmidr", NULL};
 	static const char *const version_4[] = {"trcidr/trcidr0",     "trcidr/trcidr1",
 						"trcidr/trcidr2",     "trcidr/trcidr8",
 						"mgmt/trcauthstatus", NULL};
-	enum unit unit = unit_of(cpu);
+	enum unit unit = unit_of(model);
 	size_t count = 3;
 
 	if (!unit)
 		return 0;
 	words[count++] = unit == UNIT_ETM3 ? config : trace_config(config);
-	words[count++] =
-		FIRST_TRACE_ID + 2 * cpu; /* a dynamic id comes in a record, and overrides it */
+	/* A dynamic id comes in a record, and overrides this one. */
+	words[count++] = FIRST_TRACE_ID + 2 * cpu;
 	for (const char *const *name = unit == UNIT_ETM3 ? version_3 : version_4; *name; name++)
-		words[count++] = read_register(cpu, *name);
+		words[count++] = read_register(model, *name);
 	if (unit == UNIT_ETE)
-		words[count++] = read_register(cpu, "mgmt/trcdevarch");
+		words[count++] = read_register(model, "mgmt/trcdevarch");
 	if (unit != UNIT_ETM3)
-		words[count++] = read_register(cpu, "ts_source");
+		words[count++] = read_register(model, "ts_source");
 	words[0] = unit * EVERY_BYTE;
 	words[1] = cpu;
 	words[2] = count - 3;
 	return count;
 }
 
+/*
+ * The registers of an offline CPU read as noise. It may yet return, and perf refuses a file with
+ * the trace id of a CPU that is not described: so it borrows those of the last that is online.
+ */
+static void describe_units(struct info *info, const struct event *event,
+			   const struct cpu_set *online)
+{
+	int model = cpu_set_next(online, -1);
+
+	info->words[0] = INFO_TYPE;
+	info->words[1] = INFO_VERSION;
+	info->words[2] = (u64)event->pmu->type << 32;
+	info->count = HEAD_WORDS;
+	for_each_cpu(cpu, &event->channel->target->cpus) {
+		size_t count;
+
+		if (cpu_set_has(online, cpu))
+			model = cpu;
+		count = describe_unit(info->words + info->count, cpu, model, event->attr.config);
+		info->words[2] += count != 0;
+		info->count += count;
+	}
+}
+
+static int configure(struct event *event, struct aux_needs *needs)
+{
+	struct channel *channel = event->channel;
+	size_t words = HEAD_WORDS + MAX_UNIT_WORDS * cpu_count();
+	struct info *info =
+		section_data(channel->section, &key, sizeof(*info) + words * sizeof(u64));
+	int error = info ? choose_sink(event) : -ENOMEM;
+	struct cpu_set online;
+
+	needs->switches = !channel->target->per_thread;
+	/* A dynamic trace id needs its CPU; but with that, perf 6.1 finds no thread's trace. */
+	channel->sample_cpu |= has_dynamic_ids();
+	cpus_online(&online);
+	if (!error)
+		error = settle_terms(event, &online);
+	if (!error)
+		describe_units(info, event, &online);
+	return error;
+}
+
 static void put_info(struct writer *writer, const struct aux_session *session)
 {
-	const struct event *event = session->event;
-	const struct cpu_set *cpus = &event->channel->target->cpus;
-	u64 head[] = {INFO_TYPE, INFO_VERSION, (u64)event->pmu->type << 32, session->is_snapshot};
-	u64 words[MAX_WORDS];
-	size_t total = 0;
+	struct info *info = section_data(session->event->channel->section, &key, 0);
 
-	for_each_cpu(cpu, cpus) {
-		size_t count = describe_unit(words, cpu, event->attr.config);
-
-		head[2] += count != 0;
-		total += count;
-	}
-	writer_put_header(writer, PERF_RECORD_AUXTRACE_INFO, 0, sizeof(head) + total * sizeof(u64));
-	writer_put(writer, head, sizeof(head));
-	for_each_cpu(cpu, cpus) {
-		size_t count = describe_unit(words, cpu, event->attr.config);
-
-		count = MIN(count, total);
-		writer_put(writer, words, count * sizeof(u64));
-		total -= count;
-	}
-	writer_put_zeros(writer, total * sizeof(u64)); /* a CPU has just gone offline */
+	info->words[3] = session->is_snapshot;
+	writer_put_header(writer, PERF_RECORD_AUXTRACE_INFO, 0, info->count * sizeof(u64));
+	writer_put(writer, info->words, info->count * sizeof(u64));
 }
 
 static void explain_ring(const struct event *event, int error)

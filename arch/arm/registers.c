@@ -1,5 +1,4 @@
-/* The user registers that call graphs need. The set is the kernel's, whatever mrec was built for.
- */
+/* The user registers that call graphs need: the kernel's set, whatever mrec was built for. */
 #include "core/api/module.h"
 #include "core/api/parse.h"
 
@@ -27,8 +26,7 @@ static int configure(struct section *section)
 	}
 	if (walks_frames && sizeof(long) == sizeof(u32))
 		warn("the kernel cannot follow the frames of Thumb code, so most user stacks will "
-		     "have "
-		     "one entry: call-graph dwarf gets them whole");
+		     "have one entry: call-graph dwarf gets them whole");
 	return 0;
 }
 

@@ -12,6 +12,8 @@
 static const char filter_names[] = "u k hv any any_call any_ret ind_call abort_tx in_tx no_tx cond "
 				   "stack ind_jmp call no_flags no_cycles save_type hw_index priv";
 
+static char depth[8];
+
 static int set_filter(void *section, const char *value)
 {
 	u64 *filter = section_data(section, filter_names, sizeof(*filter));
@@ -54,13 +56,14 @@ static int configure(struct section *section)
 			continue;
 		if (is_call_graph && filter)
 			return refuse("there is one set of branch records: use it for lbr call "
-				      "graphs, or "
-				      "for -b or -j");
+				      "graphs, or for -b or -j");
 		if (is_call_graph && event->attr.exclude_user)
 			return refuse("lbr call graphs are of user code, which %s leaves out",
 				      event->name);
 		event->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		event->attr.branch_sample_type = filter ? *filter : CALL_STACK_BITS;
+		if (read_file(depth, sizeof(depth), PMU_DIRECTORY "/cpu/caps/branches") < 0)
+			read_file(depth, sizeof(depth), PMU_DIRECTORY "/cpu_core/caps/branches");
 	}
 	return 0;
 }
@@ -75,4 +78,17 @@ static void explain(const struct event *event, int error)
 			   event->name);
 }
 
-REGISTER(module, x86_lbr) = {.configure = configure, .explain_open = explain};
+/* `perf report --stitch-lbr` does nothing unless it knows how many records the CPU keeps. */
+static void describe(struct capture *capture)
+{
+	struct writer *writer = &capture->writer;
+
+	if (!depth[0] || !writer_begin_feature(writer, HEADER_CPU_PMU_CAPS))
+		return;
+	writer_put_u32(writer, 1);
+	writer_put_string(writer, "branches");
+	writer_put_string(writer, depth);
+	writer_end_feature(writer);
+}
+
+REGISTER(module, x86_lbr) = {.configure = configure, .explain_open = explain, .describe = describe};

@@ -28,10 +28,10 @@ struct aux_session {
 struct aux_backend {
 	const char *pmu;
 	int (*configure)(struct event *event, struct aux_needs *needs);
-	void (*put_info)(struct writer *writer,
-			 const struct aux_session *session); /* AUXTRACE_INFO */
-	u64 (*reference)(void);                              /* optional: the trace's own clock */
-	u32 default_sample_size;                             /* 0: 4 KiB */
+	/* Writes the AUXTRACE_INFO record. */
+	void (*put_info)(struct writer *writer, const struct aux_session *session);
+	u64 (*reference)(void);  /* optional: the trace's own clock */
+	u32 default_sample_size; /* 0: 4 KiB */
 	bool can_sample;
 	bool wakes_early; /* when its ring is a quarter full, not half */
 	bool head_wraps;  /* in snapshot mode its head is an offset into the ring */

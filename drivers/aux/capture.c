@@ -15,14 +15,14 @@ struct perf_record_aux {
 void trace_note_record(struct ring *ring, const struct perf_event_header *record)
 {
 	const struct trace *trace = trace_of(ring->channel->section);
-	struct trace_ring *state = &trace->rings[ring->index];
+	const union hardware_id *id = (const void *)record;
 	u64 flags = record->type == PERF_RECORD_AUX
 			    ? ((const struct perf_record_aux *)record)->flags
 			    : 0;
 
-	if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID &&
-	    record->size <= sizeof(state->hardware_id))
-		memcpy(state->hardware_id, record, record->size);
+	/* By the record's CPU: a thread's ring has those of every CPU that it has run on. */
+	if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID && record->size == sizeof(*id))
+		trace->hardware_ids[(u32)id->words[4] % cpu_count()] = *id;
 	if (flags & PERF_AUX_FLAG_TRUNCATED)
 		counter_add(trace->truncated, 1);
 	else if (flags & (PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION))
@@ -69,12 +69,8 @@ static void put_info(struct capture *capture)
 		writer_put(writer, &trace->session.time, sizeof(trace->session.time));
 	}
 	trace->backend->put_info(writer, &trace->session);
-	for_each_traced(ring, capture->section) {
-		const struct perf_event_header *id =
-			(const void *)trace->rings[ring->index].hardware_id;
-
-		writer_put(writer, id, id->size);
-	}
+	for (int cpu = 0; cpu < cpu_count(); cpu++)
+		writer_put(writer, &trace->hardware_ids[cpu], trace->hardware_ids[cpu].header.size);
 }
 
 void trace_put_chunk(struct capture *capture, struct trace *trace, const struct ring *ring,

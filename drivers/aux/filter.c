@@ -2,7 +2,9 @@
  * Address filters, as perf takes them: ACTION START [/ SIZE] [@ FILE]. START may be a function or
  * *, and SIZE the function that ends the range. The kernel takes only numbers.
  */
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/api/memory.h"
 #include "core/api/parse.h"
@@ -43,6 +45,19 @@ static int locate(const char *file, const char *first, const char *last, u64 *st
 	return last_start < *start ? refuse("%s lies before %s", last, first) : 0;
 }
 
+/* perf's decoder compares it with the paths of mappings, letter by letter. */
+static void make_canonical(char file[PATH_SIZE])
+{
+	char link[32];
+	int fd = sys_open(file, O_PATH);
+	ssize_t length =
+		readlink(format(link, sizeof(link), "/proc/self/fd/%d", fd), file, PATH_SIZE - 1);
+
+	if (length > 0)
+		file[length] = '\0';
+	sys_close(&fd);
+}
+
 static int resolve_one(const char **cursor, struct text *out)
 {
 	char action[16], first[128], last[128] = "", file[PATH_SIZE] = "";
@@ -52,17 +67,17 @@ static int resolve_one(const char **cursor, struct text *out)
 
 	if (kind < 0 || !*take_word(cursor, " ,/@", first, sizeof(first)))
 		return refuse("write an address filter like 'filter main @ /bin/app', or with "
-			      "start, stop "
-			      "or tracestop");
+			      "start, stop or tracestop");
 	if (scan_word(cursor, "/"))
 		take_word(cursor, " ,@", last, sizeof(last));
 	if (scan_word(cursor, "@"))
 		take_word(cursor, " ,", file, sizeof(file));
+	make_canonical(file);
 	if (locate(*file ? file : NULL, first, last, &start, &size))
 		return -EUSAGE;
 	/* For the kernel, a stop with a size is a region where trace stops. */
 	text_printf(out, "%s%s 0x%llx", out->length ? "," : "", kind == 3 ? "stop" : action, start);
-	if (kind >= 2)
+	if (kind >= 2 || *last)
 		text_printf(out, "/0x%llx", size);
 	text_printf(out, *file ? "@%s" : "%s", file);
 	return 0;

@@ -2,19 +2,23 @@
 #include "core/api/clock.h"
 #include "drivers/aux/trace.h"
 
+/* Never while the saver reads them. */
+static void find_hardware_ids(struct section *section)
+{
+	union hardware_id id;
+
+	for_each_traced(ring, section)
+		if (ring_find_newest(ring, PERF_RECORD_AUX_OUTPUT_HW_ID, &id, sizeof(id)))
+			trace_note_record(ring, &id.header);
+}
+
 static void keep_hardware_ids(struct timer *timer)
 {
 	struct trace *trace = container_of(timer, struct trace, id_timer);
 	struct section *section = trace->session.event->channel->section;
 
-	for_each_traced(ring, section) {
-		u64 *record = trace->rings[ring->index].hardware_id;
-
-		if (!record[0] && !section_is_writing(section) &&
-		    !ring_find_newest(ring, PERF_RECORD_AUX_OUTPUT_HW_ID, record,
-				      sizeof(trace->rings->hardware_id)))
-			record[0] = 0;
-	}
+	if (!section_is_writing(section))
+		find_hardware_ids(section);
 	/* They come when a task first runs on a CPU, so the look may grow ever rarer. */
 	timer_after(timer, MAX(monotonic_ns() - recorder.armed_at, NS_PER_S / 4));
 }
@@ -69,6 +73,7 @@ static void freeze(struct capture *capture)
 
 	if (!trace)
 		return;
+	find_hardware_ids(capture->section); /* one may be in a ring, but before the window */
 	for_each_traced(ring, capture->section) {
 		struct trace_ring *state = &trace->rings[ring->index];
 		struct chunk chunk;

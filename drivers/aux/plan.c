@@ -119,14 +119,16 @@ static int add_trackers(struct section *section, struct aux_session *session)
 {
 	bool is_wide = !section->target.max_threads;
 	bool may_widen = section->mode == MODE_STREAM && may_watch_everything();
-	bool widens = session->needs.switches && session->needs.prefers_wide_switches &&
-		      may_widen && !is_wide;
+	bool adds_switches = session->needs.switches && !section->switch_events;
+	/* Never both kinds: told of CPU-wide switches, perf stops at one of a task. */
+	bool widens =
+		adds_switches && session->needs.prefers_wide_switches && may_widen && !is_wide;
 	struct channel *channel;
 	struct event *event;
 
 	session->has_wide_switches = is_wide || widens;
 	section->samples->sample_cpu |= !section->target.per_thread;
-	if (session->needs.switches && !widens && !section->switch_events) {
+	if (adds_switches && !widens) {
 		if (!(event = event_new_tracker(section->samples)))
 			return -ENOMEM;
 		event->attr.context_switch = true;
@@ -138,7 +140,8 @@ static int add_trackers(struct section *section, struct aux_session *session)
 		return -ENOMEM;
 	channel->section = section;
 	event->attr.context_switch = widens;
-	event->attr.text_poke = session->needs.text_pokes;
+	/* Some patches go into code that the kernel makes for kprobes and ftrace. */
+	event->attr.text_poke = event->attr.ksymbol = session->needs.text_pokes;
 	return 0;
 }
 
@@ -189,6 +192,7 @@ static int plan(struct section *section)
 	trace->index =
 		plan_reserve("index of trace", trace->index_capacity * sizeof(*trace->index));
 	trace->rings = arena_alloc(ring_count(section) * sizeof(*trace->rings));
+	trace->hardware_ids = arena_alloc(cpu_count() * sizeof(*trace->hardware_ids));
 	trace->truncated = counter_new(
 		"aux_full",
 		"holes in the trace where its ring was full (enlarge it with -m DATA,AUX)");
@@ -197,7 +201,8 @@ static int plan(struct section *section)
 	if (section->mode == MODE_FLIGHT && trace->session.is_snapshot &&
 	    !(frozen = plan_alloc("frozen trace", ring_count(section) * trace->snapshot_size)))
 		return -ENOMEM;
-	if (!trace->index || !trace->rings || !trace->truncated || !trace->damaged)
+	if (!trace->index || !trace->rings || !trace->hardware_ids || !trace->truncated ||
+	    !trace->damaged)
 		return -ENOMEM;
 	for (u32 i = 0; frozen && i < ring_count(section); i++)
 		trace->rings[i].frozen = frozen + i * trace->snapshot_size;

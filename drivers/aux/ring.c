@@ -44,8 +44,8 @@ static u32 sum_before(const struct ring *ring, u64 offset)
 	size_t mask = ring->channel->aux_bytes - 1;
 	u32 sum = 0;
 
-	for (u64 at = offset - MIN(WITNESS_BYTES, offset); at < offset; at++)
-		sum = sum * 31 + ring->aux[at & mask];
+	for (size_t back = (size_t)MIN(WITNESS_BYTES, offset); back; back--)
+		sum = sum * 31 + ring->aux[((size_t)offset - back) & mask];
 	return sum;
 }
 
@@ -53,24 +53,30 @@ static u32 sum_before(const struct ring *ring, u64 offset)
 static u64 unwrap_head(const struct ring *ring, const struct trace_ring *state)
 {
 	size_t capacity = ring->channel->aux_bytes;
-	u64 advance = (aux_head(ring) - state->position) & (capacity - 1);
-	bool has_lapped = state->position && sum_before(ring, state->position) != state->sum;
+	size_t advance = (aux_head(ring) - (size_t)state->position) & (capacity - 1);
+	bool has_lapped = false;
 
 	/* At first the ring is all zeros, so anything beyond the head is from an earlier lap. */
-	for (size_t at = capacity;
-	     !state->position && at > advance && capacity - at < WITNESS_BYTES;)
-		has_lapped |= ring->aux[--at] != 0;
+	if (!state->position)
+		for (size_t at = MAX(advance, capacity - WITNESS_BYTES); at < capacity; at++)
+			has_lapped |= ring->aux[at] != 0;
+	else
+		has_lapped = sum_before(ring, state->position) != state->sum;
 	return state->position + advance + (has_lapped ? capacity : 0);
+}
+
+/* Any number of gigabytes may have passed. The trace is off, so the read cannot tear. */
+static u64 growing_head(const struct ring *ring, const struct trace_ring *state)
+{
+	if (strstr(kernel_machine(), "64"))
+		return ring->page->aux_head;
+	return state->position + (aux_head(ring) - (u32)state->position);
 }
 
 struct chunk aux_snapshot(const struct ring *ring, struct trace_ring *state, bool head_wraps,
 			  u64 limit)
 {
-	/* Any number of gigabytes may have passed. The trace is off, so the read cannot tear. */
-	u64 head = head_wraps ? unwrap_head(ring, state)
-		   : strstr(kernel_machine(), "64")
-			   ? ring->page->aux_head
-			   : state->position + (aux_head(ring) - (u32)state->position);
+	u64 head = head_wraps ? unwrap_head(ring, state) : growing_head(ring, state);
 	u64 size = MIN(head - state->position, MIN(limit, ring->channel->aux_bytes));
 
 	state->position = head;

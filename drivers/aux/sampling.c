@@ -42,8 +42,7 @@ static int check_place(const struct event *event)
 {
 	if (event->is_aux)
 		return refuse("the trace event %s has no samples of its own: put " TERM
-			      " on the members "
-			      "of its group",
+			      " on the members of its group",
 			      event->name);
 	if (event->leader == event)
 		return refuse(
@@ -91,14 +90,13 @@ int sampling_configure(struct section *section, struct trace *trace)
 		return refuse_leader(trace->session.event);
 	if (!trace->has_samples)
 		return refuse("there is no event to add AUX samples to: give the trace event a "
-			      "group, like "
-			      "{%s,cycles}",
+			      "group, like {%s,cycles}",
 			      trace->session.event->name);
 	if (trace->wants_snapshots)
 		return refuse("-S and AUX samples both use the AUX ring: choose one");
-	return trace->backend->can_sample
-		       ? 0
-		       : refuse("%s cannot add its trace to samples: use -S", trace->backend->pmu);
+	if (!trace->backend->can_sample)
+		return refuse("%s cannot add its trace to samples: use -S", trace->backend->pmu);
+	return 0;
 }
 
 static void explain(const struct event *event, int error)

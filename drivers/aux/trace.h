@@ -5,11 +5,22 @@
 
 struct trace_ring {
 	u64 position; /* up to here it has been written */
-	u32 sum; /* of the bytes before that, to tell whether a wrapping head has passed them */
+	u32 sum;      /* of the bytes before that: has a wrapping head passed them? */
 	u8 *frozen;
 	u64 frozen_offset, frozen_size;
 	struct record_origin first_task; /* that ran when a flight's window began */
-	u64 hardware_id[8];              /* the record: it comes once, and every file needs it */
+};
+
+/* An AUX_OUTPUT_HW_ID record. The kernel sends one for each CPU, once, but every file needs them.
+ */
+union hardware_id {
+	struct perf_event_header header; /* its size is 0 until then */
+	u64 words[6];                    /* header, id, task, time, CPU, event */
+};
+
+struct chunk {
+	struct iovec spans[2];
+	u64 offset, size; /* in the stream of trace */
 };
 
 struct trace {
@@ -18,6 +29,7 @@ struct trace {
 	bool wants_snapshots, snapshots_at_exit, wants_samples, has_samples;
 	u64 snapshot_size, sample_size;
 	struct trace_ring *rings;
+	union hardware_id *hardware_ids; /* by CPU */
 	struct timer id_timer;
 
 	/* Of the file being written. */
@@ -36,7 +48,6 @@ struct trace *trace_of(struct section *section);       /* NULL if it has none */
 struct trace *trace_settings(struct section *section); /* for options; NULL comes with words */
 
 /* capture.c */
-struct chunk;
 void trace_switch(const struct trace *trace, const struct ring *ring, bool on); /* NULL: all */
 void trace_put_chunk(struct capture *capture, struct trace *trace, const struct ring *ring,
 		     const struct chunk *chunk);
@@ -49,11 +60,6 @@ int sampling_configure(struct section *section, struct trace *trace);
 int filter_resolve(struct event *event);
 
 /* ring.c */
-struct chunk {
-	struct iovec spans[2];
-	u64 offset, size; /* in the stream of trace */
-};
-
 struct chunk aux_unread(const struct ring *ring, const struct trace_ring *state);
 void aux_consume(struct ring *ring, struct trace_ring *state, u64 size);
 struct chunk aux_snapshot(const struct ring *ring, struct trace_ring *state, bool head_wraps,

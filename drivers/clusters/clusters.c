@@ -129,8 +129,7 @@ static int name_uncovered_cpus(void)
 		cpu_set_print(&text, &uncovered);
 		if (text.length)
 			warn("the hardware events of %s do not cover CPU %s: no PMU there counts "
-			     "them; "
-			     "cpu-clock works everywhere",
+			     "them; cpu-clock works everywhere",
 			     section->name, list);
 	}
 	return 0;

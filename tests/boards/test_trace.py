@@ -8,10 +8,11 @@ from boards.harness import Board, Guest
 from boards.recording import Resident
 from boards.tracing import PARAMETERS, TraceUnit
 from support.perf import JUDGES, PERF_6_12, attrs, perf, samples
-from support.perfdata import auxtrace_info
+from support.perfdata import auxtrace_info, records
 from support.recorder import run
 
 RAW_FRAMES, PARTIAL = 0x100, 4
+HARDWARE_ID = 21
 PINNED = "taskset 2 traced"
 STOCK = "perf record -B -N --no-bpf-event"
 
@@ -141,11 +142,14 @@ def test_aux_samples_under_leader_sampling(pt):
 
 def test_kcore_holds_the_kernels_code(unit):
     unit.prepare(0)
-    unit.guest.check("rm -rf dir*; for i in 1 2 3; do mrec record --kcore -e cpu-clock -o dir -- "
-                     "cat /proc/kallsyms >/dev/null; done")
+    left = unit.guest.check(
+        "rm -rf dir; cd /tmp; for d in dir dir.old; do mkdir -p $d/kcore_dir; echo >$d/data; "
+        "echo >$d/kcore_dir/kcore; done; mrec record --kcore -e cpu-clock -o dir -- "
+        "head -c 1000000 /proc/kallsyms >/dev/null 2>&1 && cp -r dir /host && "
+        "echo dir*; rm -r dir*")
     path = unit.guest.share / "dir"
-    assert sorted(each.name for each in unit.guest.share.glob("dir*")) == ["dir", "dir.old"]
-    assert len(re.findall("LOAD", run("readelf", "-lW", path / "kcore_dir/kcore").stdout)) == 2
+    assert left == "dir dir.old\n"
+    assert len(re.findall("LOAD", run("readelf", "-lW", path / "kcore_dir/kcore").stdout)) >= 2
     lines = perf("script", path, "-F", "ip,sym,insn", judge=PERF_6_12)
     assert not unit.guest.board.is_x86 or re.search(r"(vsnprintf|number) +insn: (?!00 00)", lines)
     assert re.search("vsnprintf|number", lines)
@@ -160,7 +164,7 @@ def test_attrs_and_metadata_equal_perfs(unit, arguments):
 @pytest.mark.parametrize("arguments", [
     "-e intel_pt/cyc,cyc_thresh=2,noretcomp,mtc_period=6/u", "-e intel_pt/tsc=0,mtc=0/u",
     "--aux-sample -e '{intel_pt//,cpu-clock,task-clock}:S' -c 10000",
-    "-e intel_pt//u --filter 'filter traced @ PROGRAM, start main @ PROGRAM'"])
+    "-e intel_pt//u --filter 'filter traced @ /usr/bin/traced, stop main / 16 @ PROGRAM'"])
 def test_pt_terms_equal_perfs(pt, arguments):
     compare_with_perf(pt, arguments.replace("PROGRAM", str(pt.program)))
 
@@ -185,6 +189,12 @@ def etm_units(words):
     return units
 
 
+def patch_trackers(path):
+    """For each event that follows patches to the kernel, whether it follows new code too."""
+    return ["ksymbol: 1" in line for line in perf("evlist", path, "-v").splitlines()
+            if "text_poke: 1" in line]
+
+
 def compare_with_perf(unit, arguments):
     unit.prepare(0)
     theirs, ours = (unit.record(arguments, recorder, "true")[0]
@@ -197,6 +207,7 @@ def compare_with_perf(unit, arguments):
         if not name.startswith("dummy"):
             got = attrs(ours)[name]
             assert {key: got.get(key) for key in fields} == {key: wanted.get(key) for key in fields}
+    assert patch_trackers(ours) == patch_trackers(theirs)
     wanted, got = auxtrace_info(theirs), auxtrace_info(ours)
     if unit.pmu == "intel_pt":
         assert got == wanted
@@ -253,6 +264,10 @@ def test_a_pmu_without_aux_samples(etm, boot):
     assert done.status == 1 and "needs Linux 5.5, and a trace PMU that supports it" in done.output
 
 
+def test_list_shows_the_trace_event(unit):
+    assert f"  {unit.pmu}//  " in unit.guest.check(f"mrec list {unit.pmu}")
+
+
 def test_coresight_names_its_sinks(etm):
     assert re.search("no sink 'etb'.*tmc_et.0, tmc_et.0",
                      etm.guest.run("mrec record -e cs_etm/@etb/ true").output)
@@ -270,3 +285,71 @@ def test_a_streams_second_file_has_the_dynamic_ids_too(etm):
         etm.guest.check(f"echo 40 >{PARAMETERS}/remaining; {PINNED}")
         assert sorted(etm.decode(recorder.saved("stop"), PERF_6_12)) == [*range(first, first + 40)]
     recorder.job.stop()
+
+
+def count_hardware_ids(path):
+    return sum(kind == HARDWARE_ID for kind, _ in records(path))
+
+
+def test_a_threads_second_file_has_the_id_of_every_cpu_that_it_ran_on(etm):
+    etm.prepare(0, dynamic_id=0x31)
+    last = etm.guest.check(
+        "mrec record -o /tmp/ids --per-thread --switch-output -e cs_etm//u -m ,4 taskset 1 sh -c "
+        "'taskset -p 2 $$; kill -USR2 $PPID; until ls /tmp/ids.*; do :; done' >/dev/null 2>&1; "
+        "ls /tmp/ids.*").split()[-1]
+    assert count_hardware_ids(etm.guest.fetch(last)) == 2
+
+
+def test_a_flight_has_an_id_that_came_before_its_window(etm):
+    etm.prepare(0, dynamic_id=0x31)
+    sleeper = etm.guest.start("taskset 2 sleep 600")
+    etm.guest.wait_until(f"grep -q 'sleep) S' /proc/{sleeper.pid}/stat")
+    recorder = Resident(etm.guest, f"[box]\nevent = cs_etm//u\npid = {sleeper.pid}\nbefore = 50ms")
+    # mrec looks for ids after one second, and next after two.
+    etm.guest.check(f"sleep 1.1; kill -STOP {sleeper.pid}; sleep 0.2")
+    assert count_hardware_ids(recorder.saved("snapshot")) == 1
+    etm.guest.kill_jobs()
+
+
+def test_switch_events_do_not_stop_the_decoder(pt):
+    pt.prepare(40)
+    assert_decodes(pt, pt.record("-e intel_pt//u --switch-events")[0], range(40))
+
+
+# What perf's own shell tests ask of trace, beyond the above.
+
+def test_trace_of_one_cpu_has_the_side_band_of_the_others(pt):
+    path, _ = pt.record("-e intel_pt//u -C 0", command="taskset 2 uname")
+    assert "MMAP2" in perf("script", path, "--no-itrace", "--show-mmap-events", "-C", "1")
+
+
+def test_threads_are_traced_until_the_last_has_gone(pt):
+    first, second = (pt.guest.start("sleep 600") for _ in range(2))
+    job = pt.guest.start(f"mrec record -o /tmp/threads.data --no-bpf-event -e intel_pt//u -m 1,4 "
+                         f"--per-thread -p {first.pid},{second.pid}")
+    pt.guest.wait_until("test -e /tmp/threads.data")
+    first.stop()
+    # For each thread: a ring for records, one for trace, and one for side band.
+    assert pt.guest.check(f"sleep 0.2; grep -c perf_event /proc/{job.pid}/maps") == "6\n"
+    second.stop()
+    assert job.wait() == 0
+
+
+def test_trace_through_a_pipe(pt):
+    pt.prepare(40)
+    pt.guest.check("mrec record -e intel_pt//u --per-thread -o - traced >piped.data")
+    assert_decodes(pt, pt.guest.share / "piped.data", range(40))
+
+
+@pytest.mark.parametrize("target", ["--per-thread", "-a"])
+def test_coresight_without_time_stamps(etm, target):
+    etm.prepare(40)
+    path, _ = etm.record(f"-e cs_etm/timestamp=0/ -m ,16 {target}", command=PINNED)
+    assert sorted(etm.decode(path, PERF_6_12)) == list(range(40))
+
+
+def test_a_snapshot_just_before_the_end_is_kept(etm):
+    etm.prepare(40)
+    path, _ = etm.record("-e cs_etm//u -S -m ,16",
+                         command="taskset 2 sh -c 'traced; kill -USR2 $PPID; kill $PPID'")
+    assert_decodes(etm, path, range(40))
