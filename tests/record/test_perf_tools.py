@@ -1,20 +1,67 @@
 """What perf's own shell tests ask of `perf record`, where test_profiles.py does not already."""
 
+import os
 import re
+import stat
 
 import pytest
 
-from support.perf import JUDGES, perf, record_counts, samples, symbols_of
+from support.build import build_workload
+from support.perf import JUDGES, PERF_6_12, perf, record_counts, samples, symbols_of
 from support.recorder import run
 
 
-@pytest.mark.parametrize("judge", JUDGES)
+def shell(script, home):
+    return run("bash", "-o", "pipefail", "-ec", script, cwd=home,
+               env={"HOME": str(home), "PATH": "/usr/bin"}).stdout
+
+
 @pytest.mark.parametrize("option", ["-b", "--buildid-all"])
-def test_a_pipe_through_perf_inject(mrec, split, tmp_path, judge, option):
-    report = run("bash", "-o", "pipefail", "-c",
-                 f"{mrec} record -e task-clock:u -g -o - {split} 0.1 | {judge} inject {option} | "
-                 f"{judge} report -i - --stdio", env={"HOME": str(tmp_path), "PATH": "/usr/bin"})
-    assert "sixty" in report.stdout
+def test_a_pipe_through_the_older_perf_inject(mrec, split, tmp_path, option):
+    assert "sixty" in shell(f"{mrec} record -e task-clock:u -g -o - {split} 0.1 | "
+                            f"perf inject {option} | perf report -i - --stdio", tmp_path)
+
+
+@pytest.mark.parametrize("option", ["-b", "-B", "--buildid-all", "--mmap2-buildid-all"])
+def test_build_ids_are_injected_between_pipes_and_files(mrec, split, tmp_path, option):
+    inject, report = f"{PERF_6_12} inject {option}", f"{PERF_6_12} report --stdio -g none -i"
+    shell(f"{mrec} record -e task-clock:u -g -o - {split} 0.05 >stream; "
+          f"{mrec} record -e task-clock:u -o file {split} 0.05", tmp_path)
+    for script in (f"cat stream | {inject} | {report} -",
+                   f"cat stream | {inject} -o out; {report} out",
+                   f"{inject} -i stream -o out; {report} out",
+                   f"{inject} -i file | {report} -"):
+        assert "sixty" in shell(script, tmp_path), script
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+def test_a_pipe_and_its_copy_on_disk_list_the_task(mrec, split, tmp_path, judge):
+    tasks = shell(f"{mrec} record -e task-clock:u -g -o - {split} 0.02 | tee stream | "
+                  f"{judge} report -i - --tasks; {judge} report -i stream --tasks", tmp_path)
+    assert len(re.findall(r"\| *split\n", tasks)) == 2
+
+
+@pytest.mark.parametrize("options", ["", "--per-thread", "-a", "-e cpu-clock,cs",
+                                     "-a -e cpu-clock,cs"])
+def test_the_default_event_and_a_pair_name_the_workload(privileged, record, split, options):
+    assert symbols_of(record(*options.split(), split, "0.05").path, "split")["sixty"] > 0
+
+
+def test_output_to_a_null_device_leaves_it_alone(privileged, record, tmp_path):
+    os.mknod(tmp_path / "null", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+    record("-e", "cpu-clock", "-o", "null", "true")
+    assert [(each.name, each.is_char_device()) for each in tmp_path.iterdir()] == [("null", True)]
+
+
+@pytest.mark.parametrize("style", ["sha1", "md5"])
+def test_a_build_id_of_either_length_finds_its_program(record, host_mrec, tmp_path, style):
+    program = build_workload("split", f"-Wl,--build-id={style}")
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    path = record("-e", "cpu-clock:u", program, "0.02").path
+    assert re.search(f"(?m)^{build_id} +{program}$", perf("buildid-list", path))
+    cached = shell(f"{host_mrec} symbols {path} --sysroot {program.parent} >&2 || true; "
+                   "perf buildid-cache -l", tmp_path)
+    assert re.search(f"(?m)^{build_id} .*/split$", cached)
 
 
 @pytest.mark.parametrize("judge", JUDGES)
