@@ -338,7 +338,8 @@ def test_threads_are_traced_until_the_last_has_gone(pt):
 def test_trace_through_a_pipe(pt):
     pt.prepare(40)
     pt.guest.check("mrec record -e intel_pt//u --per-thread -o - traced >piped.data")
-    assert_decodes(pt, pt.guest.share / "piped.data", range(40))
+    # From a pipe, perf 6.1 stops a few branches short.
+    assert pt.decode(pt.guest.share / "piped.data", PERF_6_12) == list(range(40))
 
 
 @pytest.mark.parametrize("target", ["--per-thread", "-a"])
