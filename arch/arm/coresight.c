@@ -228,4 +228,4 @@ REGISTER(aux_backend, coresight) = {
 	.needs_index = true,
 };
 
-REGISTER(module, coresight) = {.explain_aux_ring = explain_ring};
+REGISTER(event_hooks, coresight) = {.explain_aux_ring = explain_ring};

@@ -91,4 +91,6 @@ static void describe(struct capture *capture)
 	writer_end_feature(writer);
 }
 
-REGISTER(module, x86_lbr) = {.configure = configure, .explain_open = explain, .describe = describe};
+REGISTER(module, x86_lbr) = {.configure = configure, .describe = describe};
+
+REGISTER(event_hooks, x86_lbr) = {.explain_open = explain};

@@ -166,9 +166,9 @@ u64 section_checkpoint_version(struct section *section)
 	for (struct event *event = NULL; (event = section_next_event(section, event));)
 		for (u32 i = 0; i < event->nr_ids; i++)
 			version += event->ids[i].id;
-	for_each_registered(module, module)
-		if (module->checkpoint_version)
-			version += module->checkpoint_version(section);
+	for_each_registered(flight_hooks, hooks)
+		if (hooks->checkpoint_version)
+			version += hooks->checkpoint_version(section);
 	return version;
 }
 

@@ -66,10 +66,10 @@ static void freeze(struct flight *flight)
 		if (section->target.is_dynamic && !samples->aux_bytes)
 			replace_closed_ids(ring);
 	}
-	modules_call(freeze, &flight->frozen);
+	hooks_call(flight_hooks, freeze, &flight->frozen);
 	if (flight->phase == PHASE_PAUSED)
 		channel_pause(samples, false);
-	modules_call(resume, section);
+	hooks_call(flight_hooks, resume, section);
 	flight->frozen.frozen_at = monotonic_ns();
 	flight->phase = PHASE_ARMED;
 	flight->is_frozen = true;
@@ -83,7 +83,7 @@ static void end_collecting(struct timer *timer)
 	struct section *section = flight->next.section;
 
 	timer_cancel(timer);
-	modules_call(pause, section);
+	hooks_call(flight_hooks, pause, section);
 	flight->next.end_time = event_clock_now();
 	if (flight->is_frozen) {
 		channel_pause(section->samples, true);
@@ -142,7 +142,7 @@ static void end_saving(struct job *job)
 		timer_after(&flight->retry_timer, RETRY_INTERVAL);
 		return;
 	}
-	modules_call(thaw, capture->section);
+	hooks_call(flight_hooks, thaw, capture->section);
 	flight->is_frozen = false;
 	if (flight->phase == PHASE_PAUSED)
 		freeze(flight);

@@ -68,9 +68,9 @@ static u64 other_bytes(struct capture *capture)
 {
 	u64 size = FEATURE_GUESS;
 
-	for_each_registered(module, module)
-		if (module->frozen_bytes)
-			size += module->frozen_bytes(capture);
+	for_each_registered(flight_hooks, hooks)
+		if (hooks->frozen_bytes)
+			size += hooks->frozen_bytes(capture);
 	return size;
 }
 

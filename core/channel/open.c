@@ -154,7 +154,7 @@ static int map_aux(struct ring *ring, struct perf_event_mmap_page *page, struct 
 	}
 	error = -errno;
 	fail_to_map(error, channel, channel->aux_bytes);
-	modules_call(explain_aux_ring, owner, error);
+	hooks_call(event_hooks, explain_aux_ring, owner, error);
 	return error;
 }
 

@@ -203,7 +203,7 @@ int event_open_failed(struct event *event, int error, pid_t pid)
 	bool is_absent = error == -ENOENT || error == -ENODEV || error == -EOPNOTSUPP;
 	/* Once it is open somewhere, its samples must keep their layout. */
 	bool may_change = !event->nr_ids;
-	int result = may_change ? modules_try(open_failed, event, error) : 0;
+	int result = may_change ? hooks_try(event_hooks, open_failed, event, error) : 0;
 
 	if (result)
 		return result;
@@ -217,6 +217,6 @@ int event_open_failed(struct event *event, int error, pid_t pid)
 	if (is_denied)
 		return explain_permission(event, error, pid);
 	fail_errno(error, "cannot open %s (%s)", event->name, likely_cause(event, error));
-	modules_call(explain_open, event, error);
+	hooks_call(event_hooks, explain_open, event, error);
 	return error;
 }

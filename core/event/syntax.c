@@ -115,7 +115,7 @@ static int add_named_by_module(struct channel *channel, const struct parts *part
 {
 	struct event **end = end_of(channel);
 	struct event *event = event_new(channel, parts->whole, PERF_TYPE_RAW, 0);
-	int found = event ? modules_try(name_event, event, parts->name) : -EUSAGE;
+	int found = event ? hooks_try(event_hooks, name_event, event, parts->name) : -EUSAGE;
 
 	if (!found) {
 		*end = NULL;

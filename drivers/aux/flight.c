@@ -132,11 +132,11 @@ static void put_frozen(struct capture *capture)
 	}
 }
 
-REGISTER(module, aux_flight) = {
-	.armed = watch_hardware_ids,
+REGISTER(module, aux_flight) = {.armed = watch_hardware_ids, .add_records = put_frozen};
+
+REGISTER(flight_hooks, aux_flight) = {
 	.pause = pause_trace,
 	.freeze = freeze,
 	.resume = resume_trace,
 	.frozen_bytes = frozen_bytes,
-	.add_records = put_frozen,
 };

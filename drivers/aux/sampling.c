@@ -108,4 +108,4 @@ static void explain(const struct event *event, int error)
 			   event->name);
 }
 
-REGISTER(module, aux_sampling) = {.explain_open = explain};
+REGISTER(event_hooks, aux_sampling) = {.explain_open = explain};

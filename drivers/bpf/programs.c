@@ -212,9 +212,12 @@ static u64 checkpoint_version(struct section *section)
 REGISTER(module, bpf_programs) = {
 	.prepare = prepare,
 	.start = start,
-	.freeze = catch_up,
 	.begin_records = programs_begin_records,
 	.add_records = programs_add_records,
 	.describe = programs_describe,
+};
+
+REGISTER(flight_hooks, bpf_programs) = {
+	.freeze = catch_up,
 	.checkpoint_version = checkpoint_version,
 };

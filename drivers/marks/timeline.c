@@ -148,9 +148,12 @@ static int add_event(struct section *section)
 
 REGISTER(module, mark_timeline) = {
 	.add_events = add_event,
-	.freeze = freeze,
-	.thaw = thaw,
 	.begin_records = add_to_checkpoint,
 	.add_records = add_marks,
+};
+
+REGISTER(flight_hooks, mark_timeline) = {
+	.freeze = freeze,
+	.thaw = thaw,
 	.checkpoint_version = checkpoint_version,
 };

@@ -122,10 +122,6 @@ static void stop(void)
 	}
 }
 
-REGISTER(module, persist) = {
-	.prepare = prepare,
-	.armed = begin,
-	.pause = checkpoints_pause,
-	.resume = checkpoints_resume,
-	.stop = stop,
-};
+REGISTER(module, persist) = {.prepare = prepare, .armed = begin, .stop = stop};
+
+REGISTER(flight_hooks, persist) = {.pause = checkpoints_pause, .resume = checkpoints_resume};

@@ -272,10 +272,13 @@ static u64 checkpoint_version(struct section *section)
 REGISTER(module, flight_side_band) = {
 	.prepare = prepare,
 	.start = begin_scan,
+	.begin_records = put_tasks,
+	.describe = describe,
+};
+
+REGISTER(flight_hooks, flight_side_band) = {
 	.freeze = freeze,
 	.thaw = thaw,
 	.frozen_bytes = frozen_bytes,
-	.begin_records = put_tasks,
-	.describe = describe,
 	.checkpoint_version = checkpoint_version,
 };
