@@ -24,6 +24,8 @@ static void apply_rate(const struct section *section, struct event *event)
 
 static void apply_call_graph(const struct section *section, struct event *event)
 {
+	if (!event->call_graph && event->attr.sample_max_stack) /* as perf takes max-stack */
+		event->call_graph = CALL_GRAPH_FP;
 	if (!event->call_graph && !event->is_aux)
 		event->call_graph = section->call_graph;
 	if (event->call_graph <= CALL_GRAPH_NONE)

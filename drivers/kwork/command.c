@@ -141,6 +141,9 @@ static int record(int argc, char **argv, struct text *out)
 
 	if (!arguments)
 		return -ENOMEM;
+	if (input || has_time || duration || with_bpf || is_live || table.query.name ||
+	    !cpu_set_has(&table.query.cpus, MAX_CPUS - 1))
+		return refuse("only -k goes before record: put its options after it");
 	for (int i = 1; i < argc; i++)
 		is_piped |= word_index("- -o- --output=-", argv[i]) >= 0;
 	/* Work items are known by their functions. */

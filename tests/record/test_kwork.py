@@ -122,7 +122,9 @@ def test_ctrl_c_ends_a_measurement(mrec, background, source):
     ("rep --time soon", 2, "START,STOP"),
     ("rep -s size", 2, "there is no 'size'"),
     ("rep -i plain.data", 1, "mrec kwork record"),
-    ("rep -i packed.data", 1, "perf inject"), ])
+    ("rep -i packed.data", 1, "without -z"),
+    ("-C 0 record", 2, "put its options after it"),
+])
 def test_refusals(mrec, tmp_path, arguments, status, words):
     if "plain" in arguments:
         run(mrec, "record", "-e", "cs", "-o", tmp_path / "plain.data", "true")

@@ -110,6 +110,7 @@ def test_leader_sampling_reads_the_group(record, split):
     ["-e", "cpu-clock:u", "-F", "99"], ["-e", "page-faults:k", "-c", "3"],
     ["-e", "software/config=2,period=7/"], ["-e", "cpu-clock", "-g", "-k", "mono"],
     ["-e", "cs/freq=50,name=switches/"], ["-e", "task-clock:I", "--call-graph", "fp"],
+    ["-e", "cpu-clock/max-stack=3/"],
 ], ids=" ".join)
 def test_attrs_mean_what_perfs_mean(privileged, record, tmp_path, arguments):
     run("perf", "record", "-B", "-N", "--no-bpf-event", "-o", tmp_path / "perf", *arguments, "true")
