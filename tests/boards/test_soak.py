@@ -38,7 +38,7 @@ def usage(guest, pid):
     """Mapped and resident memory in KiB, and descriptors."""
     status = guest.check(f"cat /proc/{pid}/status")
     sizes = dict(re.findall(r"(Vm\w+):\s+(\d+)", status))
-    descriptors = guest.check(f"ls /proc/{pid}/fd").split()
+    descriptors = guest.check(f"echo /proc/{pid}/fd/*").split()
     return int(sizes["VmSize"]), int(sizes["VmRSS"]), len(descriptors)
 
 
@@ -65,6 +65,7 @@ def test_memory_and_descriptors_stay_flat(boot, host_mrec, tmp_path, seconds):
             assert record_counts(capture)["SAMPLE"] > 0
             seen.add(capture)
         usages.append(usage(guest, recorder.job.pid))
+        print(f"{len(seen)} captures; KiB mapped, resident, descriptors: {usages[-1]}")
     assert all(load.running() for load in loads) and "not saved" not in recorder.job.output
     mapped, resident, descriptors = zip(*usages)
     print(
