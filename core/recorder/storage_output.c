@@ -58,8 +58,7 @@ static int survey_entry(const char *name, void *context)
 	enum stored_kind kind = storage_describe(name, &capture);
 	u64 droppable;
 
-	/* A power cut left it torn; or another thread has just rescued it, and its number is taken.
-	 */
+	/* A power cut tore it. If it is gone, another thread has just rescued it. */
 	if (kind == STORED_UNFINISHED && !capture.is_open && unlink(capture.path))
 		survey->last = MAX(survey->last, capture.number);
 	if (kind != STORED_CAPTURE)

@@ -11,8 +11,7 @@ struct trace_ring {
 	struct record_origin first_task; /* that ran when a flight's window began */
 };
 
-/* An AUX_OUTPUT_HW_ID record. The kernel sends one for each CPU, once, but every file needs them.
- */
+/* An AUX_OUTPUT_HW_ID record. The kernel sends each CPU's once, but every file needs it. */
 union hardware_id {
 	struct perf_event_header header; /* its size is 0 until then */
 	u64 words[6];                    /* header, id, task, time, CPU, event */

@@ -1,5 +1,4 @@
-/* However often the table is pruned, a task has from the horizon on the name and maps that it had.
- */
+/* However often the table is pruned, a task keeps its name and maps from the horizon on. */
 #include "core/api/parse.h"
 #include "drivers/sideband/table.h"
 #include "tests/unit/unit.h"
