@@ -10,7 +10,7 @@ static void fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && openat(AT_FDCWD, "/dev/null", O_RDWR) < 0)
-			openat(AT_FDCWD, "/", O_RDONLY);
+			(void)openat(AT_FDCWD, "/", O_RDONLY);
 }
 
 int main(int argc, char **argv)
