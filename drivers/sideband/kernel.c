@@ -125,6 +125,26 @@ static u64 put_module_maps(struct writer *writer, u64 known_sum)
 	return scan.sum;
 }
 
+/*
+ * perf names a module's functions from kallsyms only if it has read that before the module's first
+ * sample. A TEXT_POKE makes it read them; this one changes nothing, in the margin past the code.
+ */
+static void make_perf_read_kallsyms(struct writer *writer)
+{
+	struct {
+		struct perf_event_header header;
+		u64 address;
+		u16 old_size, new_size;
+		u8 bytes[4];
+	} poke = {{PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_KERNEL, 0},
+		  kernel.start + kernel.size - 1,
+		  1,
+		  1,
+		  {0}};
+
+	writer_synthesize(writer, &poke, sizeof(poke), NULL, 0, 0, 1); /* after all of time 0 */
+}
+
 static void put_maps(struct capture *capture)
 {
 	struct module_watch *watch = section_data(capture->section, &kernel, 0);
@@ -135,6 +155,8 @@ static void put_maps(struct capture *capture)
 	put_map(&capture->writer, kernel.name, kernel.start, kernel.start ? kernel.size : 0,
 		kernel.start);
 	sum = put_module_maps(&capture->writer, 0);
+	if (sum && kernel.start && !capture->section->samples->aux_bytes)
+		make_perf_read_kallsyms(&capture->writer);
 	if (watch)
 		*watch = (struct module_watch){sum, monotonic_ns()};
 }

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +45,17 @@ def measure(guest, source, arguments, command):
         assert job.stop("INT") == 0
         output = job.output
     return json.loads(output.splitlines()[-1])["rows"]
+
+
+def test_a_module_is_named_when_it_has_the_first_sample(guest, host_mrec, tmp_path):
+    fault = guest.start(f"taskset 2 sh -c 'echo work 4000 >{INJECT}'")
+    guest.check("sleep 0.5; taskset 1 mrec record -C 1 -e cpu-clock -F 99 --kallsyms "
+                "-o /tmp/module.data sleep 0.2")
+    fault.wait()
+    path = Path(shutil.copy(guest.fetch("/tmp/module.data"), tmp_path))
+    run(host_mrec, "symbols", path, env={"HOME": str(tmp_path)})
+    for judge in JUDGES:
+        assert "culprit_in_work" in {each.symbol for each in samples(path, judge=judge)}
 
 
 @pytest.mark.parametrize("board", BOARDS, ids=str)
