@@ -132,7 +132,8 @@ static bool relocate(struct scan *scan, struct symbol *symbol)
 			for_each_line(locate_module, scan, "/proc/modules");
 	}
 	symbol->start += scan->module_shift;
-	return scan->has_module;
+	/* Since Linux 6.4 its data move apart from its code, and would land in some function. */
+	return scan->has_module && symbol->is_function;
 }
 
 static int visit_line(char *line, void *context)

@@ -1,5 +1,5 @@
 #include "core/api/error.h"
-#include "core/api/symbols.h"
+#include "drivers/symbols/internal.h"
 #include "tests/unit/seam.h"
 #include "tests/unit/unit.h"
 
@@ -20,4 +20,27 @@ TEST(a_function_ends_at_the_nearest_symbol_beyond_it)
 	CHECK(start == 0x9200 && size == 0);
 	CHECK_EQ(symbols_locate(NULL, "twice", &start, &size), -EUSAGE);
 	CHECK_HAS(error_text(), "more than one function named twice");
+}
+
+static void list_symbol(const struct symbol *symbol, void *list)
+{
+	text_printf(list, "%llx %s\n", symbol->start, symbol->name);
+}
+
+TEST(an_earlier_boot_gets_a_modules_functions_but_not_its_data)
+{
+	struct kernel_source source = {.is_running = true};
+	struct symbols symbols = {.source = &source};
+	struct mapping kernel = {(u32)-1, 0x2000, 0x100, 0x2000, "[kernel.kallsyms]_text", NULL, 0};
+	struct mapping module = {(u32)-1, 0x7000, 0x1000, 0, "[eth]", NULL, 0};
+	char buffer[128];
+	struct text list = text_buffer(buffer, sizeof(buffer));
+
+	seam.root = ".";
+	unit_write_file("proc/kallsyms", "1000 T _text\n9040 t poll\t[eth]\nb000 r table\t[eth]\n");
+	unit_write_file("proc/modules", "eth 4096 0 - Live 0x9000\n");
+	kernel_note_mapping(&kernel, &symbols);
+	kernel_note_mapping(&module, &symbols);
+	kernel_for_each_symbol(&symbols, list_symbol, &list);
+	CHECK_STR(buffer, "2000 _text\n7040 poll\n");
 }
