@@ -4,6 +4,7 @@
 """
 
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -35,11 +36,12 @@ class Cost:
 
 
 def interleave(runs: int, contestants: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
-    """Runs each in turn, `runs` times, so that a drifting machine favours none."""
+    """Runs each `runs` times, in shuffled turns, so that neither drift nor order favours one."""
     results: dict[str, list[T]] = {name: [] for name in contestants}
+    dice = random.Random(runs)
     for _ in range(runs):
-        for name, contestant in contestants.items():
-            results[name].append(contestant())
+        for name in dice.sample(list(contestants), len(contestants)):
+            results[name].append(contestants[name]())
     return results
 
 

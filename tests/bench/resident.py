@@ -50,9 +50,9 @@ def armed(scratch: Path, config: str) -> Iterator[Recorder]:
 def time_to_arm(scratch: Path, keys: str = "") -> float:
     config = f"directory = {scratch}\nsocket = {scratch}/sock\nmemory = 64M\n{keys}{BOX}"
     (scratch / "conf").write_text(config)
+    mrec = build_defconfig()
     start = time.monotonic()
-    with subprocess.Popen([build_defconfig(), "-c", scratch / "conf"],
-                          stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([mrec, "-c", scratch / "conf"], stderr=subprocess.PIPE) as process:
         assert process.stderr and b"mrec: ready\n" in iter(process.stderr.readline, b"")
         elapsed = time.monotonic() - start
         process.terminate()
