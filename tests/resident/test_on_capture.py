@@ -11,6 +11,9 @@ from support.recorder import wait_until
 
 pytestmark = pytest.mark.usefixtures("privileged")
 BOX = "[box]\nevent = cpu-clock\nfreq = 199\n"
+# The program runs for half a second before the thread that started it learns its pid.
+SLOW_SPAWN = ("strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", "trace=clone", "-e",
+              "inject=clone:delay_exit=500ms:when=1")
 
 
 def test_on_capture_runs_without_a_shell_and_is_retried_even_after_a_restart(resident, tmp_path):
@@ -57,19 +60,20 @@ def test_on_capture_runs_at_an_ordinary_priority(resident, tmp_path):
     assert wait_until(lambda: log.exists() and log.read_text()).startswith("0 none")
 
 
+def runs(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+@pytest.mark.parametrize("wrapper", [(), SLOW_SPAWN], ids=["running", "just started"])
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
-def test_a_program_that_ignores_sigterm_ends_with_the_recorder(resident, tmp_path, ending):
+def test_a_program_that_ignores_sigterm_ends_with_the_recorder(resident, tmp_path, ending, wrapper):
     program, pids = tmp_path / "stubborn", tmp_path / "pids"
     program.write_text(f"#!/bin/sh\ntrap '' TERM\n[ -e {pids} ] && exit\n"
-                       f"sleep 100 &\necho $$ $! >{pids}\nwait\n")
+                       f"sh -c 'echo $PPID $$ >{pids}; exec sleep 100' &\nwait\n")
     program.chmod(0o755)
-    recorder = resident(f"on-capture = {program}\n[box]\nevent = cs")
+    recorder = resident(f"on-capture = {program}\n[box]\nevent = cs", wrapper)
     recorder.snapshot()
     started = wait_until(lambda: pids.exists() and pids.read_text().split())
     recorder.process.send_signal(ending)
-
-    def runs(pid):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return Path(f"/proc/{pid}/cmdline").read_bytes()
-
     wait_until(lambda: not any(map(runs, started)), "its end", patience=30)
