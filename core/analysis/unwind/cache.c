@@ -65,15 +65,13 @@ static struct block *block_find(struct unwinder *unwinder, struct code start)
 	return oldest;
 }
 
-u32 file_peek(struct unwinder *unwinder, uintptr_t file, u32 offset, unsigned size)
+/* Kept out of file_peek(), so that the usual case need not save registers. */
+static __attribute__((noinline)) u32 peek_in_other_blocks(struct unwinder *unwinder, uintptr_t file,
+							  u32 offset, unsigned size)
 {
 	struct block *block = unwinder->last_block;
-	u32 value = 0, within = offset - block->start.offset;
+	u32 value = 0;
 
-	if (block->start.file == file && within <= BLOCK_SIZE - sizeof(value)) {
-		memcpy(&value, block->bytes + within, sizeof(value));
-		return value & ((1ULL << 8 * size) - 1);
-	}
 	for (unsigned i = 0; i < size; i++, offset++) {
 		struct code start = {file, offset & -BLOCK_SIZE};
 
@@ -87,6 +85,17 @@ u32 file_peek(struct unwinder *unwinder, uintptr_t file, u32 offset, unsigned si
 		value |= (u32)block->bytes[offset % BLOCK_SIZE] << 8 * i;
 	}
 	return value;
+}
+
+u32 file_peek(struct unwinder *unwinder, uintptr_t file, u32 offset, unsigned size)
+{
+	const struct block *block = unwinder->last_block;
+	u32 value, within = offset - block->start.offset;
+
+	if (block->start.file != file || within > BLOCK_SIZE - sizeof(value))
+		return peek_in_other_blocks(unwinder, file, offset, size);
+	memcpy(&value, block->bytes + within, sizeof(value));
+	return value & ((1ULL << 8 * size) - 1);
 }
 
 /*

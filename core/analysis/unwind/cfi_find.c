@@ -139,10 +139,17 @@ static u32 search_header(struct table *table, u32 address)
 	       file_peek(table->unwinder, elf->id, header.at + 8 * low + 4, 4);
 }
 
-/* A table has about a byte for five of code, so the zones repeat about once over the code. */
-static u32 zone_of(const struct table *table, u32 address)
+/*
+ * The zones span the code once, so that code without entries, as in BusyBox, needs no search. A
+ * debug file lacks the code, but a table has about a byte for four of it.
+ */
+static u32 zone_size_of(const struct table *table)
 {
-	return address / (table->span.size / (INDEX_ZONES / 4) + 1);
+	u32 code_size = 4 * table->span.size;
+
+	for (u32 i = 0; i < table->elf->nr_segments; i++)
+		code_size = MAX(code_size, table->elf->segments[i].span.size);
+	return code_size / INDEX_ZONES + 1;
 }
 
 static struct frame_index *index_of(const struct table *table)
@@ -156,6 +163,7 @@ static struct frame_index *index_of(const struct table *table)
 	index = &unwinder->indexes[unwinder->next_index++ % unwinder->nr_indexes];
 	memset(index, 0, sizeof(*index));
 	index->file = table->elf->id;
+	index->zone_size = zone_size_of(table);
 	index->table = index->scanned = table->span.offset;
 	return index;
 }
@@ -170,8 +178,8 @@ static void extend_index(struct table *table, struct frame_index *index, struct 
 {
 	while (index->scanned) {
 		u32 next = read_entry(table, index->scanned, fde);
-		u32 part = part_of(table, index->scanned), zone = zone_of(table, fde->start);
-		u32 more_zones = zone_of(table, fde->start + fde->size) - zone;
+		u32 part = part_of(table, index->scanned), zone = fde->start / index->zone_size;
+		u32 more_zones = (fde->start + fde->size) / index->zone_size - zone;
 
 		if (table->unwinder->fuel <= 0)
 			return;
@@ -189,7 +197,7 @@ static void extend_index(struct table *table, struct frame_index *index, struct 
 static bool search_index(struct table *table, u32 address, struct fde *fde)
 {
 	struct frame_index *index = index_of(table);
-	u32 zone = zone_of(table, address) % INDEX_ZONES;
+	u32 zone = address / index->zone_size % INDEX_ZONES;
 
 	extend_index(table, index, fde);
 	for (u32 part = 0; part < INDEX_PARTS; part++) {

@@ -129,6 +129,7 @@ struct frame_index {
 	uintptr_t file;
 	u32 table;   /* its offset */
 	u32 scanned; /* the offset of the first entry that is not indexed yet */
+	u32 zone_size;
 	struct {
 		u32 first; /* the offset of its first entry */
 		u32 zones[INDEX_ZONES / 32];
