@@ -6,7 +6,9 @@
 #include "drivers/record/sideband/table.h"
 
 #define MIN_BETWEEN_PRUNINGS 512
-#define NAP                  (5 * NS_PER_MS)
+#define LONG_NAP             (20 * NS_PER_MS)
+#define SHORT_NAP            (5 * NS_PER_MS)
+#define MANY_RECORDS         64                         /* about a quarter of the smallest ring */
 #define HOTPLUG_GAP          (NS_PER_S + NS_PER_S / 10) /* core looks at the CPUs once a second */
 #define HORIZON_STEPS        4
 #define ENTRIES_AHEAD        384 /* a freeze may still find so many in each CPU's ring */
@@ -25,7 +27,7 @@ static u64 gap_start; /* of the last time that a CPU was not watched; 0 in the f
 
 static struct timer nap_timer;
 static u64 last_news;
-static bool has_news;
+static u32 nr_new_records;
 
 static void on_record(struct ring *ring, const struct perf_event_header *record)
 {
@@ -37,7 +39,7 @@ static void on_record(struct ring *ring, const struct perf_event_header *record)
 		counter_add(lost, 1);
 	}
 	until_pruning -= !!until_pruning;
-	has_news = true;
+	nr_new_records++;
 	/* The watcher reads the clock by renaming itself; that is no news. */
 	version += record->type != PERF_RECORD_EXIT &&
 		   (record->type != PERF_RECORD_COMM ||
@@ -110,26 +112,28 @@ static void end_nap(struct timer *timer)
 	read_rings();
 }
 
-/* Each record wakes the watcher, so that a container's files can be read in time. Not in a storm.
+/*
+ * Each record wakes the watcher, so that a container's files can be read in time. While records
+ * keep coming it reads them in batches instead, and often enough that the rings do not fill.
  */
 static void nap_if_busy(const struct channel *channel)
 {
-	u64 now = monotonic_ns();
+	u64 now = monotonic_ns(), nap = nr_new_records < MANY_RECORDS ? LONG_NAP : SHORT_NAP;
 
-	if (now - last_news < 2 * NAP) {
+	if (now - last_news < 2 * LONG_NAP) {
 		for_each_ring(ring, channel)
 			watch_remove(&ring->watch);
 		nap_timer.expired = end_nap;
-		timer_after(&nap_timer, NAP);
+		timer_after(&nap_timer, nap);
 	}
 	last_news = now;
 }
 
 static void after_reading(struct channel *channel)
 {
-	if (IS_ENABLED(CONFIG_SIDEBAND_AT_ONCE) && has_news && channel == everything)
+	if (IS_ENABLED(CONFIG_SIDEBAND_AT_ONCE) && nr_new_records && channel == everything)
 		nap_if_busy(channel);
-	has_news = false;
+	nr_new_records = 0;
 	prune_if_due();
 	checks_start();
 }
