@@ -22,6 +22,7 @@ struct table_unwinder {
 	enum unwind_arch arches[2]; /* by sample->is_32_bit */
 	struct table *table;
 	const struct sample *sample;
+	struct ancestry ancestry; /* of its process, not yet walked */
 	struct open_file {
 		uintptr_t file;
 		int fd;
@@ -66,15 +67,13 @@ static uintptr_t number_of(struct table_unwinder *unwinder, struct entry *entry)
 
 static struct entry *entry_at(struct table_unwinder *unwinder, u64 address)
 {
-	const struct sample *sample = unwinder->sample;
 	struct range range = {0, UINT64_MAX, NULL};
 
 	for (u32 i = 0; i < MIN(unwinder->nr_ranges, KNOWN_RANGES); i++)
 		if (address >= unwinder->ranges[i].start && address < unwinder->ranges[i].end)
 			return unwinder->ranges[i].entry;
 
-	struct ancestry walk =
-		ancestry_of(unwinder->table, sample->pid, sample->pid, sample->time, true);
+	struct ancestry walk = unwinder->ancestry;
 
 	while ((range.entry = ancestry_next_mapping(unwinder->table, &walk))) {
 		u64 start = range.entry->start, end = start + (u64)range.entry->length * MAP_UNIT;
@@ -121,9 +120,8 @@ static ssize_t read_vdso(void *buffer, size_t size, u64 offset)
 static int open_file(struct table_unwinder *unwinder, u32 place)
 {
 	const struct table *table = unwinder->table;
-	const struct sample *sample = unwinder->sample;
 	const struct file *file = file_at(&table->files, place);
-	struct ancestry walk = ancestry_of(table, sample->pid, sample->pid, sample->time, true);
+	struct ancestry walk = unwinder->ancestry;
 
 	for (struct entry *entry; (entry = ancestry_next_mapping(table, &walk));) {
 		if (entry->file != place)
@@ -178,6 +176,15 @@ struct table_unwinder *table_unwinder_new(size_t size)
 	return unwinder;
 }
 
+static void begin_sample(struct table_unwinder *unwinder, struct table *table,
+			 const struct sample *sample)
+{
+	unwinder->table = table;
+	unwinder->sample = sample;
+	unwinder->ancestry = ancestry_of(table, sample->pid, sample->pid, sample->time, true);
+	unwinder->nr_ranges = 0;
+}
+
 struct unwind_result table_unwind(struct table_unwinder *unwinder, struct table *table,
 				  const struct sample *sample, u64 *addresses, u32 capacity)
 {
@@ -187,18 +194,14 @@ struct unwind_result table_unwind(struct table_unwinder *unwinder, struct table 
 	/* The caches now say that the file is empty, but another process may still lead to it. */
 	if (unwinder->has_missed_file)
 		table_unwinder_forget(unwinder);
-	unwinder->table = table;
-	unwinder->sample = sample;
-	unwinder->nr_ranges = 0;
+	begin_sample(unwinder, table, sample);
 	return unwind(unwinder->library, &copy, addresses, capacity);
 }
 
 u32 table_offset_in_function(struct table_unwinder *unwinder, struct table *table,
 			     const struct sample *sample, u64 address)
 {
-	unwinder->table = table;
-	unwinder->sample = sample;
-	unwinder->nr_ranges = 0;
+	begin_sample(unwinder, table, sample);
 	return unwind_offset_in_function(unwinder->library, address);
 }
 

@@ -43,6 +43,7 @@ struct store {
 	u32 count;          /* of the records so far */
 	u32 next;           /* the position for the next one */
 	u32 head;           /* no byte from here on has been written yet */
+	u64 last_time;      /* of the newest record; only for the thread that adds */
 };
 
 struct live_track {

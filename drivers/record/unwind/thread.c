@@ -72,10 +72,11 @@ static void store_stack(struct store *store, const struct pair *pair, const stru
 		return;
 	}
 	start->id = pair->index;
-	if (sample->time + CLOCK_STEP < store_newest_time(store)) {
+	if (sample->time + CLOCK_STEP < store->last_time) {
 		has_clock_stepped = true;
 		store_clear(store);
 	}
+	store->last_time = sample->time;
 	store_add(store, words);
 }
 
