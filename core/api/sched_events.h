@@ -24,7 +24,7 @@ union comm {
 
 struct sched_task {
 	u32 tid;
-	u8 priority;
+	int16_t priority;
 	union comm name;
 };
 

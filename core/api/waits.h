@@ -34,7 +34,7 @@ enum wait_end {
 struct link {
 	char name[COMM_SIZE];
 	u32 tid;      /* or NO_TASK */
-	int priority; /* the kernel's: below 100 is real-time, and 120 is nice 0 */
+	int priority; /* the kernel's: -1 is deadline, below 100 real-time, 120 nice 0 */
 	int cpu;      /* or -1 */
 	enum thread_state state;
 	enum wait_end end;

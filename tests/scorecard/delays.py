@@ -1,5 +1,6 @@
-"""Late threads: the faults of late.c and late_other.c, and those of stress-ng and rt-tests."""
+"""Late threads: the faults of programs/late*.c, and those of stress-ng and rt-tests."""
 
+import dataclasses
 import functools
 import re
 
@@ -40,6 +41,16 @@ UNFORESEEN = {
     "fresh-pages": Truth("running", "control", "touch_buffers"),
     "handler": Truth("running", "control", "rebuild_index"),
 }
+DECOYS = {
+    "retries": Truth("waiting", "helper", "rebuild_index"),
+    "broadcasts": Truth("waiting", "helper", "rebuild_index"),
+    "convoy": Truth("waiting", "helper", "rebuild_index"),
+    "signals": Truth("waiting", "helper", "rebuild_index"),
+    "reservation": Truth("throttled", "control", words="SCHED_DEADLINE"),
+    "idle-holder": Truth("inversion", "vision", "rebuild_index"),
+    "usual-work": Truth("running", "control", "replan"),
+    "usual-rival": Truth("preempted", "vision", "replan"),
+}
 BYSTANDERS = ["steady", "bursts", "chatter", "sudden"]
 # Where the culprit is an ordinary thread on CPU 0, a bystander there would share the blame.
 ALL_REAL_TIME = ("compute higher inversion deadlock ownerless-deadlock none readers inheritance "
@@ -61,7 +72,7 @@ def plant_late(program: str, fault: str, truth: Truth, trial: Trial) -> Truth:
         trial.await_freeze(trial.guest.start(
             f"{trial.setting} {names} exec {path} {fault} {MARKS} {argument}"))
     thread = re.escape(trial.name(truth.thread)) if truth.thread in ROLES else truth.thread
-    return Truth(truth.kind, thread, truth.function)
+    return dataclasses.replace(truth, thread=thread)
 
 
 def plant_beside_cyclictest(load: str, priority: int, truth: Truth, trial: Trial) -> Truth:
@@ -93,6 +104,9 @@ FAULTS: dict[str, dict[str, Fault]] = {
     "Delays that it was not written for": {
         name: functools.partial(plant_late, "late_other", name, truth)
         for name, truth in UNFORESEEN.items()},
+    "Delays in which the records point at another thread": {
+        name: functools.partial(plant_late, "late_decoys", name, truth)
+        for name, truth in DECOYS.items()},
     "cyclictest beside stress-ng": {
         f"stress-ng-{name}": stress(name) for name in ("cpu", "zero", "qsort")},
 }

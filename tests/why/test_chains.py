@@ -102,6 +102,65 @@ def test_many_short_waits_add_up(schedule, ask):
     assert parts(answer)["waiting"] == 138
 
 
+def wake_in_vain(schedule, waker, is_busy, times=9):
+    """control waits from -199 ms on, and each time goes back into that wait."""
+    wait = f"{FUTEX} step main"
+    schedule.switch(-199, "idle", "S", wait)
+    if is_busy:
+        schedule.switch(-199, waker, cpu=3)
+    for ms in [-199 + 180 * (turn + 1) / times for turn in range(times)]:
+        if waker and not is_busy:
+            schedule.run(ms - 0.1, waker, cpu=3)
+        schedule.wake(ms, CONTROL, 0 if waker else HARD_IRQ, cpu=3)
+        if waker and not is_busy:
+            schedule.switch(ms + 0.1, "idle", "S", f"{SLEEP} pack main", cpu=3)
+        schedule.switch(ms + 0.01, CONTROL)
+        schedule.switch(ms + 0.02, "idle", "S", wait)
+
+
+def answer_at_last(schedule, is_busy):
+    schedule.run(-199.5, "helper", cpu=2)
+    if is_busy:
+        schedule.ticks(-199, -2, "replan main", cpu=2)
+    else:
+        schedule.switch(-199, "idle", "S", f"{SLEEP} replan main", cpu=2)
+        schedule.run(-3, "helper", cpu=2)
+    schedule.wake(-2, CONTROL, cpu=2)
+    schedule.switch(-1.9, CONTROL)
+    complain(schedule)
+
+
+@pytest.mark.parametrize("waker, is_waker_busy, is_helper_busy, blamed", [
+    ("", False, True, "helper"), ("", False, False, "helper"), ("ticker", False, True, "helper"),
+    ("ticker", True, False, "ticker"), ("ticker", True, True, None),
+    ("ticker", False, False, None)])
+def test_wake_ups_that_end_no_wait_blame_only_a_thread_with_work(schedule, ask, waker,
+                                                                 is_waker_busy, is_helper_busy,
+                                                                 blamed):
+    wake_in_vain(schedule, waker, is_waker_busy)
+    answer_at_last(schedule, is_helper_busy)
+    answer, screen = ask(schedule)
+    assert [thread for thread, _ in chain(answer)[1:]] == [blamed] * bool(blamed), screen
+    assert ("cannot tell for whom" in line(screen, "Cause")) == (not blamed)
+
+
+def test_a_thread_that_snatches_the_mutex_once_is_not_blamed_for_the_whole_wait(schedule, ask):
+    wake_in_vain(schedule, "holder", False, times=1)
+    answer_at_last(schedule, True)
+    assert cause_in(ask(schedule)[0]) == ("waiting", "holder", None)
+
+
+@pytest.mark.parametrize("owner, blamed", [(0, "control"), (LOGGER, "logger")])
+def test_signals_to_a_hung_thread_do_not_blame_their_sender(schedule, ask, owner, blamed):
+    schedule.mark(-199.5)
+    schedule.switch(-199.5, LOGGER, cpu=2)
+    wake_in_vain(schedule, "ticker", False)
+    schedule.fire("silence", "app", 199.5)
+    schedule.frozen(CONTROL, owner=owner, futex=4096)
+    answer, screen = ask(schedule)
+    assert cause_in(answer)[1] == blamed and "ticker" not in screen, screen
+
+
 def deadlock(schedule, owners):
     schedule.mark(-199.5)
     schedule.run(-199, LOGGER, 0, "S", f"{FUTEX} step main")

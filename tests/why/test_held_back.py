@@ -1,5 +1,7 @@
 """A thread wanted a CPU, and lost it to others, to interrupts or to a limit."""
 
+import re
+
 import pytest
 
 from support.control_loop import CONTROL, NOBODY, complain
@@ -126,3 +128,15 @@ def test_a_thread_preempted_in_libc_gets_the_callers_of_a_recent_sample(schedule
     complain(schedule)
     answer, screen = ask(schedule)
     assert cause_in(answer) == ("throttled", "control", function), screen
+
+
+@pytest.mark.parametrize("other", ["idle", "neighbour", "vision"])
+def test_a_deadline_thread_is_held_back_by_its_own_runtime(schedule, ask, other):
+    schedule.priorities[CONTROL] = -1
+    schedule.switch(-199, other, stack="schedule replan main")
+    schedule.ticks(-199, -2, "do_idle" if other == "idle" else "burn main")
+    schedule.switch(-2, CONTROL)
+    complain(schedule)
+    answer, screen = ask(schedule)
+    assert cause_in(answer) == ("throttled", "control", "replan"), screen
+    assert re.search(r"control \(deadline\) .* SCHED_DEADLINE runtime", line(screen, "Cause"))

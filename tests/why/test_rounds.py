@@ -87,3 +87,51 @@ def test_a_daemon_that_was_busy_for_a_moment_is_not_late_when_it_idles(root, ask
     schedule.rounds("daemon", -1000, -900)
     schedule.rounds("daemon", -20, 0)
     assert cause_in(ask(schedule)[0]) == NOBODY
+
+
+def heavy_round(schedule, start, plan, sample_every=1):
+    """`plan` has the milliseconds of each thread and stack. The others preempt control."""
+    schedule.run(start, CONTROL)
+    for length, thread, stack in plan:
+        if thread != CONTROL:
+            schedule.run(start + 0.02, thread)
+        for ms in range(start, start + length):
+            if ms % sample_every == 0:
+                schedule.ticks(ms, ms + 1, stack)
+        start += length
+        if thread != CONTROL:
+            schedule.switch(start, CONTROL, "S", f"{SLEEP} main")
+    return start + 0.1
+
+
+def overrun_by(root, usual, extra, **options):
+    schedule = Schedule(root[1])
+    schedule.priorities.update({CONTROL: 59, "neighbour": 39, "vision": 9})
+    for start in range(-950, -200, 150):
+        schedule.switch(heavy_round(schedule, start, [usual], **options), "idle", "S",
+                        f"{SLEEP} main")
+    heavy_round(schedule, -1 - usual[0] - extra[0], [usual, extra], **options)
+    complain(schedule, usual[0] + extra[0] + 1)
+    return schedule
+
+
+@pytest.mark.parametrize("function", ["replan", "step"])
+def test_the_function_that_grew_is_named_and_not_the_work_of_every_round(root, ask, function):
+    answer, screen = ask(overrun_by(root, (100, CONTROL, "step main"),
+                                    (60, CONTROL, f"{function} main")))
+    assert cause_in(answer) == ("running", "control", function), screen
+
+
+def test_one_sample_of_a_slightly_long_round_names_no_function(root, ask):
+    answer, screen = ask(overrun_by(root, (8, CONTROL, "step main"), (6, CONTROL, "replan main"),
+                                    sample_every=10))
+    assert cause_in(answer) == ("running", "control", None), screen
+    assert "raise `freq`" in line(screen, "Hint")
+
+
+@pytest.mark.parametrize("extra, cause", [(30, NOBODY),
+                                          (130, ("preempted", "vision", "detect_edges"))])
+def test_a_thread_that_preempts_every_round_is_not_blamed_for_a_longer_one(root, ask, extra, cause):
+    answer, screen = ask(overrun_by(root, (50, "neighbour", "pack main"),
+                                    (extra, "vision", "detect_edges main")))
+    assert cause_in(answer) == cause and "neighbour" not in screen, screen

@@ -162,14 +162,11 @@ static void read_name(union comm *name, const struct trace_field *field,
 	name->text[COMM_SIZE - 1] = '\0';
 }
 
-/* SCHED_DEADLINE has the priority -1, and counts as 0 here. */
 static void read_task(struct sched_task *task, const struct trace_field *fields,
 		      const struct sample *sample)
 {
-	s32 priority = (s32)number(&fields[PRIORITY], sample);
-
 	task->tid = number(&fields[TID], sample);
-	task->priority = MAX(priority, 0);
+	task->priority = (int16_t)number(&fields[PRIORITY], sample);
 	read_name(&task->name, &fields[NAME], sample);
 }
 

@@ -17,7 +17,6 @@ struct gathering {
 	const struct pieces *pieces;
 	const struct link *last;
 	struct kwork_pairing *pairing;
-	u32 nr_seen, stride;
 	bool samples_idle, has_stacks, has_interrupts;
 
 	/* `unwind` gives a preempted thread only its pc. Its last sample has callers. */
@@ -93,21 +92,26 @@ static void copy_name(struct gathering *gathering, const struct sample *sample, 
 	format(name, COMM_SIZE, "%s", tasks_comm(&gathering->names->tasks, sample, buffer));
 }
 
-/* When the table is full, every other sample goes, and from then on half as many come. */
-static void keep_sample(struct gathering *gathering, const struct sample *sample)
+static void forget_samples(struct kept_samples *samples)
 {
-	struct evidence *evidence = gathering->evidence;
+	samples->count = samples->nr_seen = 0;
+	samples->stride = 1;
+}
 
-	if (gathering->nr_seen++ % gathering->stride)
+/* When the table is full, every other sample goes, and from then on half as many come. */
+static void keep_sample(struct gathering *gathering, const struct sample *sample,
+			struct kept_samples *samples)
+{
+	if (samples->nr_seen++ % samples->stride)
 		return;
-	if (evidence->nr_samples == MAX_KEPT_SAMPLES) {
-		evidence->nr_samples /= 2;
-		gathering->stride *= 2;
-		for (u32 i = 1; i < evidence->nr_samples; i++)
-			evidence->samples[i] = evidence->samples[2 * i];
+	if (samples->count == MAX_KEPT_SAMPLES) {
+		samples->count /= 2;
+		samples->stride *= 2;
+		for (u32 i = 1; i < samples->count; i++)
+			samples->at[i] = samples->at[2 * i];
 	}
 
-	struct kept_sample *kept = &evidence->samples[evidence->nr_samples++];
+	struct kept_sample *kept = &samples->at[samples->count++];
 
 	kept->depth = keep_stack(gathering, sample, kept->frames);
 	kept->tid = sample->tid;
@@ -165,7 +169,10 @@ static void on_tick(struct gathering *gathering, const struct sample *sample)
 	gathering->evidence->has_sampling = true;
 	cpu->ticked_at = sample->time;
 	if (!state_is_wait(gathering->last->state) && is_in_pieces(gathering, sample))
-		keep_sample(gathering, sample);
+		keep_sample(gathering, sample, &gathering->evidence->samples);
+	if (gathering->analysis->focus.ordinary && sample->tid == gathering->last->tid &&
+	    sample->time < gathering->analysis->result->period.from)
+		keep_sample(gathering, sample, &gathering->evidence->ordinary);
 }
 
 static void on_kernel_work(const struct kwork_span *span, void *context)
@@ -263,8 +270,9 @@ static int replay(struct gathering *gathering, struct reader *reader)
 	int result;
 
 	memset(tracker->cpus, 0, sizeof(tracker->cpus));
-	evidence->gap.time = evidence->nr_samples = gathering->nr_seen = 0;
-	gathering->stride = 1;
+	evidence->gap.time = 0;
+	forget_samples(&evidence->samples);
+	forget_samples(&evidence->ordinary);
 	gathering->samples_idle = false;
 	kwork_pairing_forget(gathering->pairing);
 	result = reader_replay(reader, on_record, gathering);

@@ -26,6 +26,7 @@ struct focus {
 	enum thread_state state;
 	u32 place; /* of a wait */
 	u64 total;
+	u64 ordinary;    /* what ordinary rounds would have had of that; 0 if it is negligible */
 	bool is_usual;   /* nothing stood out, so this is merely the largest part */
 	bool has_rounds; /* to compare with */
 };
@@ -76,9 +77,15 @@ struct kept_sample {
 	char name[COMM_SIZE];
 };
 
+/* Evenly spread over all that were seen. */
+struct kept_samples {
+	u32 count, nr_seen, stride;
+	struct kept_sample at[MAX_KEPT_SAMPLES];
+};
+
 struct evidence {
-	struct kept_sample samples[MAX_KEPT_SAMPLES]; /* evenly spread */
-	u32 nr_samples;
+	struct kept_samples samples;
+	struct kept_samples ordinary; /* of the chain's last thread, before the period */
 	bool has_sampling, cannot_unwind, is_unwound_live, has_lost_callers;
 	bool was_passed_over; /* the scheduler chose a lower priority, or the idle task */
 

@@ -185,12 +185,10 @@ static void judge_wait(struct trial *trial)
 		verdict_say(verdict, " in %s", link->wchan);
 	if (link->end == NOT_ENDED)
 		verdict_say(verdict, ", and still does");
-	else if (link->end == ENDED_BY_INTERRUPT && link->is_network)
+	else if (link->end != ENDED_BY_INTERRUPT || link->is_network)
 		verdict_say(verdict, "; the capture cannot tell for whom");
-	else if (link->end == ENDED_BY_INTERRUPT && !slept)
+	else if (!slept)
 		verdict_say(verdict, ", until a timer or a device woke it");
-	else if (link->end != ENDED_BY_INTERRUPT)
-		verdict_say(verdict, "; the records do not show one thread that it waited for");
 	say_usual(trial);
 }
 
@@ -218,6 +216,29 @@ static void say_sleep_unjudged(struct trial *trial)
 		    "%s slept %s, and the records hold no other round to show whether that is "
 		    "usual. A longer `before` would",
 		    trial->first->name, DURATION_TEXT(trial->first->time));
+}
+
+/* The largest part of a delay may be one that every round has, with the excess elsewhere. */
+static bool may_be_ordinary(const struct trial *trial)
+{
+	const struct ending *ending = &trial->analysis->ending;
+	const struct focus *focus = &trial->analysis->focus;
+	u64 time = trial->last->time;
+
+	if (ending->rivals_time >= time / 2 && ending->rival.time)
+		time = ending->rival.time;
+	return focus->ordinary && time < focus->ordinary + (focus->total - focus->ordinary) / 4;
+}
+
+static void say_excess_unfound(struct trial *trial)
+{
+	const struct focus *focus = &trial->analysis->focus;
+
+	cut_chain(trial, trial->first);
+	cannot_tell(trial->verdict);
+	verdict_say(trial->verdict, "%s waited %s, usually %s, and nothing singles out the excess",
+		    trial->first->name, DURATION_TEXT(focus->total),
+		    DURATION_TEXT(focus->ordinary));
 }
 
 static bool is_uncovered(const struct trial *trial)
@@ -253,6 +274,8 @@ static void judge_chain(struct trial *trial)
 		judge_lost_trail(trial);
 	else if (judge_interrupts(trial))
 		return;
+	else if (may_be_ordinary(trial))
+		say_excess_unfound(trial);
 	else if (state == STATE_RUNNING)
 		judge_running(trial);
 	else if (state == STATE_RUNNABLE)

@@ -24,8 +24,8 @@ static u32 choose_stack(struct evidence *evidence, struct link *link, const stru
 	const struct function *functions[MAX_KEPT_SAMPLES];
 	u32 most = 0, total = 0;
 
-	for (u32 i = 0; i < evidence->nr_samples; i++) {
-		struct kept_sample *sample = &evidence->samples[i];
+	for (u32 i = 0; i < evidence->samples.count; i++) {
+		struct kept_sample *sample = &evidence->samples.at[i];
 		u32 count = 0;
 
 		functions[i] =
@@ -158,23 +158,65 @@ bool judge_interrupts(struct trial *trial)
 
 	if (evidence->irq_time > half)
 		judge_handler(trial, handler, evidence->irq_time, false);
-	else if (count > evidence->nr_samples / 2)
-		judge_handler(trial, handler, last->time / evidence->nr_samples * count, false);
+	else if (count > evidence->samples.count / 2)
+		judge_handler(trial, handler, last->time / evidence->samples.count * count, false);
 	else
 		return false;
 	return true;
 }
 
+/* The part of `time` that the samples spent in the function. */
+static u64 time_in(const struct function *function, const struct kept_samples *samples, u64 time)
+{
+	u32 count = 0;
+
+	for (u32 i = 0; i < samples->count; i++)
+		count += function_of(&samples->at[i], false) == function;
+	return samples->count ? time / samples->count * count : time;
+}
+
+/*
+ * The commonest function may be the work of every round. This takes the one that grew most instead,
+ * if it grew by more than one sample stands for.
+ */
+static void choose_grown_stack(struct evidence *evidence, struct link *link, u64 ordinary_time)
+{
+	struct kept_samples *samples = &evidence->samples;
+	u64 most = link->time / MAX(samples->count, 1);
+
+	link->depth = 0;
+	for (struct kept_sample *sample = samples->at; sample < samples->at + samples->count;
+	     sample++) {
+		const struct function *function = function_of(sample, false);
+		u64 growth = less_or_zero(time_in(function, samples, link->time),
+					  time_in(function, &evidence->ordinary, ordinary_time));
+
+		if (function && growth > most) {
+			most = growth;
+			link->frames = sample->frames;
+			link->depth = sample->depth;
+		}
+	}
+}
+
 void judge_running(struct trial *trial)
 {
 	const char *kind = trial->last == trial->first ? VERDICT_RUNNING : VERDICT_WAITING;
+	u64 ordinary = trial->analysis->focus.ordinary;
 
-	choose_stack(trial->evidence, trial->last, NULL, false);
+	if (ordinary)
+		choose_grown_stack(trial->evidence, trial->last, ordinary);
+	else
+		choose_stack(trial->evidence, trial->last, NULL, false);
 	accuse(trial, kind, kind, trial->last);
 	say_chain(trial);
 	verdict_say(trial->verdict, "computed for %s", DURATION_TEXT(trial->last->time));
+	if (ordinary && trial->last->depth)
+		verdict_say(trial->verdict, ", the excess");
 	say_function(trial);
 	say_usual(trial);
+	if (trial->evidence->has_sampling && !trial->last->depth)
+		give_hint(trial, "too few samples to tell the function: raise `freq`");
 }
 
 static void accuse_limit(struct trial *trial, const char *limit)
@@ -200,16 +242,17 @@ static bool has_user_sample(const struct evidence *evidence)
 {
 	u32 count = 0;
 
-	for (u32 i = 0; i < evidence->nr_samples; i++)
-		count += evidence->samples[i].depth && !evidence->samples[i].frames->is_kernel;
-	return count > evidence->nr_samples / 2;
+	for (u32 i = 0; i < evidence->samples.count; i++)
+		count +=
+			evidence->samples.at[i].depth && !evidence->samples.at[i].frames->is_kernel;
+	return count > evidence->samples.count / 2;
 }
 
 /* The CPU idled, and it was awake: so the scheduler had decided against the thread. */
 static bool was_left_waiting(const struct trial *trial)
 {
 	return trial->analysis->ending.rivals_time < trial->last->time / 2 &&
-	       (trial->evidence->was_passed_over || trial->evidence->nr_samples > 1);
+	       (trial->evidence->was_passed_over || trial->evidence->samples.count > 1);
 }
 
 /* No tracepoint tells of it. A lower priority that stays in the kernel may just not yield. */
@@ -217,11 +260,17 @@ static bool judge_rt_throttling(struct trial *trial)
 {
 	const struct frozen *frozen = &trial->analysis->tracker.frozen;
 	const struct link *rival = &trial->analysis->ending.rival;
+	bool is_deadline = trial->last->priority == DEADLINE_PRIORITY;
+	int lower_class = is_deadline ? 0 : FIRST_ORDINARY_PRIORITY;
 
 	if (!was_left_waiting(trial) &&
-	    !(rival->time && rival->priority >= FIRST_ORDINARY_PRIORITY &&
+	    !(rival->time && rival->priority >= lower_class &&
 	      (trial->evidence->was_passed_over || has_user_sample(trial->evidence))))
 		return false;
+	if (is_deadline) {
+		accuse_limit(trial, "its SCHED_DEADLINE runtime");
+		return true;
+	}
 	accuse_limit(trial, "the real-time limit, sched_rt_runtime_us");
 	if (frozen->rt_runtime && frozen->rt_runtime < frozen->rt_period)
 		verdict_say(trial->verdict, " (%s in %s)", DURATION_TEXT(frozen->rt_runtime),

@@ -10,6 +10,7 @@
 #define ENOUGH_ROUNDS   3  /* outside the period; with fewer, those inside it serve */
 #define RARE            8  /* a wait in fewer than one of so many rounds is no habit */
 #define MIN_SHARE       10 /* an excess counts from this fraction of the period */
+#define NEGLIGIBLE      5  /* so does the ordinary part of the focus */
 #define MIN_OPEN_EXCESS NS_PER_MS
 
 enum side {
@@ -225,11 +226,17 @@ static void set_focus(const struct rounds *rounds, const struct series *series, 
 	focus->place = series->place;
 	focus->range = rounds->period;
 	focus->total = series->total;
-	if (!focus->is_usual && series->limit &&
-	    excess_of_longest(series) >= series->excess / 4 * 3) {
+	if (focus->is_usual)
+		return;
+
+	u64 ordinary = MIN(series->count * series->usual, series->total - series->excess);
+
+	if (series->limit && excess_of_longest(series) >= series->excess / 4 * 3) {
 		focus->range = range_overlap(series->longest.range, rounds->period);
 		focus->total = series->longest.inside;
+		ordinary = MIN(series->usual, focus->total - excess_of_longest(series));
 	}
+	focus->ordinary = ordinary > focus->total / NEGLIGIBLE ? ordinary : 0;
 }
 
 static void set_usual_waits_apart(const struct rounds *rounds, const struct series *worst,

@@ -5,6 +5,8 @@
 
 const char *priority_text(char buffer[16], int priority)
 {
+	if (priority == DEADLINE_PRIORITY)
+		return " (deadline)";
 	if (priority < FIRST_ORDINARY_PRIORITY)
 		return format(buffer, 16, " (rt %d)", FIRST_ORDINARY_PRIORITY - 1 - priority);
 	if (priority == DEFAULT_PRIORITY)

@@ -7,6 +7,7 @@
 #include "core/api/cpus.h"
 #include "core/api/sched_events.h"
 
+#define DEADLINE_PRIORITY       (-1) /* of SCHED_DEADLINE */
 #define FIRST_ORDINARY_PRIORITY 100
 #define DEFAULT_PRIORITY        120
 
@@ -19,7 +20,7 @@ struct frozen_thread {
 	u32 pid, tid;
 	u32 owner; /* of its futex, or 0 */
 	enum thread_state state;
-	u8 priority;
+	int16_t priority;
 	u64 futex, pc;
 	u64 quota, quota_period, throttled; /* of its cgroup, in nanoseconds */
 	union comm name;
@@ -47,7 +48,8 @@ struct sched_thread {
 	u32 tid, pid;
 	u32 place; /* a hash of the stack in which it waits, or 0 */
 	u16 name, cpu;
-	u8 state, priority;
+	int16_t priority;
+	u8 state;
 	bool was_woken_early; /* before it had left the CPU */
 };
 
@@ -95,7 +97,7 @@ struct thread_step {
 	u32 waker; /* its id; for a wait that has not ended, that of the futex's owner */
 	u16 name, waker_name;
 	u16 cpu; /* for a wait, where the wake-up came from */
-	u8 priority;
+	int priority : 9;
 	u8 state : 3, end : 2;
 	bool began_earlier : 1, is_deadlocked : 1;
 };
