@@ -48,7 +48,8 @@ smaller-i386 := $(smaller-x86_64) -mpreferred-stack-boundary=2 -fno-inline-funct
 	-fno-tree-loop-im -fira-region=all
 smaller-arm64 := -mno-outline-atomics -fno-data-sections -fno-move-loop-invariants
 smaller-arm := -fno-data-sections -fno-move-loop-invariants -fno-caller-saves -fno-tree-loop-im \
-	-fno-tree-dominator-opts -fno-tree-forwprop -fno-schedule-insns2 -fno-if-conversion
+	-fno-tree-dominator-opts -fno-tree-forwprop -fno-schedule-insns2 -fno-if-conversion \
+	-fno-ssa-phiopt -fno-forward-propagate
 # The tiny model holds 1 MiB of code and data: enough for a board with musl, but not with a static
 # glibc, or with the workstation's tables for `mrec symbols`.
 smaller-arm64 += $(if $(and $(libc-first),$(filter n,$(CONFIG_SYMBOLS))),-mcmodel=tiny)

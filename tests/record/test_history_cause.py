@@ -12,6 +12,7 @@ from support.perfdata import feature
 from support.recorder import run
 
 LEAK = ramp((3 * DAY, 2 * MIB), (0, 74 * MIB))
+SMALL_LEAK = ramp((3 * DAY, 2 * MIB), (0, 42 * MIB))
 LARGE = flat(120 * MIB)
 
 
@@ -55,6 +56,16 @@ CAUSES = {
     "the last straw after a leak": (
         days().process("logger", LEAK).process("backup", ramp((20, MIB), (10, 4 * MIB))),
         "logger", "^logger leaks"),
+    "a leak beside a collected heap at its usual peak": (
+        days().process("logger", SMALL_LEAK).process(
+            "java", lambda ago: (70 - 50 * (ago % HOUR) / HOUR) * MIB), "logger", "^logger leaks"),
+    "a leak beside a job that takes more every hour": (
+        days().process("logger", SMALL_LEAK).process(
+            "backup", lambda ago: 60 * MIB if (ago - 15) % HOUR > HOUR - 10 * MINUTE else MIB),
+        "logger", "^logger leaks"),
+    "a leak in a process that was as large at its start": (
+        days().process("logger", lambda ago: 99 * MIB if ago > 2.7 * DAY else LEAK(ago)).process(
+            "cache", ramp((3 * DAY, MIB), (0, 9 * MIB))), "logger", "^logger leaks"),
     "a sudden allocation beside a trickle": (
         days().process("logger", ramp((3 * DAY, MIB), (0, 5 * MIB))).process(
             "maps", ramp((10, MIB), (0, 90 * MIB))), "maps", "^maps suddenly asked for 8[89]"),

@@ -105,15 +105,35 @@ static bool explains_shortage(const struct shortage *shortage, const struct grow
 	return growth->amount * 3 >= level_at(view, BOARD_AVAILABLE, growth->start) - left;
 }
 
+/* Whether it had been about as large before, as a collected heap or a nightly job has. */
+static bool is_habitual(const struct history *history, const struct growth *growth)
+{
+	for (u32 point = 0; growth->series != NO_SERIES && point < history->nr_points &&
+			    history->points[point].end < growth->start;
+	     point++)
+		if (history_peak(history, point, growth->series) >=
+		    growth->from + growth->amount - growth->amount / 8)
+			return true;
+	return false;
+}
+
+/* Habitual growth used to fit, so it weighs less than growth to a new height. */
 static const struct growth *largest(const struct shortage *shortage, const struct growth *suspects,
 				    unsigned count, const struct growth *after)
 {
 	const struct growth *found = NULL;
+	s64 most = 0;
 
-	for (const struct growth *each = suspects; each < suspects + count; each++)
-		if ((!found || each->amount > found->amount) && explains_shortage(shortage, each) &&
-		    (!after || has_levelled_off(&shortage->view, after, each)))
+	for (const struct growth *each = suspects; each < suspects + count; each++) {
+		bool is_new = !is_habitual(&shortage->view.history, each);
+		s64 weight = is_new ? each->amount : each->amount / 4;
+
+		if (weight > most && explains_shortage(shortage, each) &&
+		    (!after || (is_new && has_levelled_off(&shortage->view, after, each)))) {
 			found = each;
+			most = weight;
+		}
+	}
 	return found;
 }
 
