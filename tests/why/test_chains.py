@@ -118,35 +118,36 @@ def wake_in_vain(schedule, waker, is_busy, times=9):
         schedule.switch(ms + 0.02, "idle", "S", wait)
 
 
-def answer_at_last(schedule, is_busy):
-    schedule.run(-199.5, "helper", cpu=2)
-    if is_busy:
+def answer_at_last(schedule, helper):
+    schedule.run(-205 if helper == "idles" else -199.5, "helper", cpu=2)
+    if helper == "computes":
         schedule.ticks(-199, -2, "replan main", cpu=2)
     else:
-        schedule.switch(-199, "idle", "S", f"{SLEEP} replan main", cpu=2)
+        schedule.switch(-204 if helper == "idles" else -199, "idle", "S", f"{SLEEP} replan main",
+                        cpu=2)
         schedule.run(-3, "helper", cpu=2)
     schedule.wake(-2, CONTROL, cpu=2)
     schedule.switch(-1.9, CONTROL)
     complain(schedule)
 
 
-@pytest.mark.parametrize("waker, is_waker_busy, is_helper_busy, blamed", [
-    ("", False, True, "helper"), ("", False, False, "helper"), ("ticker", False, True, "helper"),
-    ("ticker", True, False, "ticker"), ("ticker", True, True, None),
-    ("ticker", False, False, None)])
+@pytest.mark.parametrize("waker, is_waker_busy, helper, blamed", [
+    ("", False, "computes", "helper"), ("", False, "sleeps", "helper"),
+    ("", False, "idles", "control"), ("ticker", False, "computes", "helper"),
+    ("ticker", False, "sleeps", "helper"), ("ticker", False, "idles", None),
+    ("ticker", True, "computes", None), ("ticker", True, "idles", "ticker")])
 def test_wake_ups_that_end_no_wait_blame_only_a_thread_with_work(schedule, ask, waker,
-                                                                 is_waker_busy, is_helper_busy,
-                                                                 blamed):
+                                                                 is_waker_busy, helper, blamed):
     wake_in_vain(schedule, waker, is_waker_busy)
-    answer_at_last(schedule, is_helper_busy)
+    answer_at_last(schedule, helper)
     answer, screen = ask(schedule)
-    assert [thread for thread, _ in chain(answer)[1:]] == [blamed] * bool(blamed), screen
+    assert cause_in(answer)[1] == (blamed or "control"), screen
     assert ("cannot tell for whom" in line(screen, "Cause")) == (not blamed)
 
 
 def test_a_thread_that_snatches_the_mutex_once_is_not_blamed_for_the_whole_wait(schedule, ask):
     wake_in_vain(schedule, "holder", False, times=1)
-    answer_at_last(schedule, True)
+    answer_at_last(schedule, "computes")
     assert cause_in(ask(schedule)[0]) == ("waiting", "holder", None)
 
 

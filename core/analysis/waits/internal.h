@@ -124,6 +124,16 @@ void walk_chain(struct walk *walk);
 void link_describe(struct link *link, const struct tracker *tracker,
 		   const struct thread_step *step);
 
+/* awaited.c: whom a thread waited for, if it was woken several times. */
+enum awaited {
+	USUAL_WAKER, /* the one that ended most of the time */
+	LAST_WAKER,
+	UNKNOWN_WAKER
+};
+
+enum awaited awaited_find(const struct tracker *tracker, const struct steps *steps,
+			  const struct pieces *pieces, u32 usual_name);
+
 /* timeline.c */
 void timelines_draw(struct link *links, u32 count, const struct steps *steps);
 

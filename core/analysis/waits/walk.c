@@ -4,8 +4,6 @@
  */
 #include "core/analysis/waits/internal.h"
 
-#define MIN_VAIN_WAKE_UPS 3 /* after fewer, it may only have lost the race for a mutex */
-
 struct walk {
 	struct analysis *analysis;
 	const struct tracker *tracker;
@@ -165,76 +163,11 @@ static const struct thread_step *longest_step(const struct walk *walk)
 	return walk->pieces->count ? &walk->steps->kept[longest->step] : NULL;
 }
 
-/* Whether threads of this name did more than wait, for most of the range. */
-static bool was_busy(const struct walk *walk, u32 name, struct time_range range)
-{
-	u64 busy = 0;
-
-	for (u32 i = 0; i < walk->steps->count; i++) {
-		const struct thread_step *step = &walk->steps->kept[i];
-
-		if (step->name == name && step->state != STATE_WAITING &&
-		    step->state != STATE_UNBORN)
-			busy += overlap_length(step->range, range);
-	}
-	return name != NO_NAME && busy > range_length(range) / 2;
-}
-
-static const struct thread_step *step_of(const struct walk *walk, u32 piece)
-{
-	return &walk->steps->kept[walk->pieces->at[piece].step];
-}
-
-enum awaited {
-	USUAL_WAKER,
-	LAST_WAKER,
-	UNKNOWN_WAKER
-};
-
-/*
- * Timeouts, signals and broadcasts wake a thread in vain: it goes back into the same wait, until
- * another waker ends that. But one mutex that is taken again and again looks alike, so it also
- * counts which of the two wakers had work meanwhile.
- */
-static enum awaited find_awaited(const struct walk *walk)
-{
-	const struct pieces *pieces = walk->pieces;
-	u32 count = pieces->count, repeats = 0;
-
-	if (count <= MIN_VAIN_WAKE_UPS || count == MAX_PIECES)
-		return USUAL_WAKER;
-
-	const struct thread_step *last = step_of(walk, count - 1),
-				 *usual = step_of(walk, count - 2);
-	struct time_range range = {pieces->at->range.from, pieces->at[count - 1].range.to};
-
-	for (u32 i = 0; i < count - 1; i++) {
-		const struct thread_step *step = step_of(walk, i);
-
-		if (step->id != last->id || step->place != last->place ||
-		    step->waker == last->waker)
-			return USUAL_WAKER;
-		repeats += step->waker == usual->waker;
-	}
-	if (repeats < MIN_VAIN_WAKE_UPS || usual->waker_name != heaviest_name(walk) ||
-	    last->state != STATE_WAITING || !last->place)
-		return USUAL_WAKER;
-	if (!usual->waker || name_is_kernel_helper(tracker_name(walk->tracker, usual->waker_name)))
-		return last->waker ? LAST_WAKER : USUAL_WAKER;
-	if (last->waker && last->end == NOT_ENDED) /* /proc gave the owner of its mutex */
-		return LAST_WAKER;
-
-	bool was_last_busy = was_busy(walk, last->waker_name, range);
-
-	if (was_last_busy == was_busy(walk, usual->waker_name, range))
-		return UNKNOWN_WAKER;
-	return was_last_busy ? LAST_WAKER : USUAL_WAKER;
-}
-
 /* The whole of the wait was for whoever ended it. */
 static const struct thread_step *link_to_last_waker(struct walk *walk, struct link *link)
 {
-	const struct thread_step *last = step_of(walk, walk->pieces->count - 1);
+	const struct thread_step *last =
+		&walk->steps->kept[walk->pieces->at[walk->pieces->count - 1].step];
 
 	for (u32 i = 0; i < walk->pieces->count; i++)
 		walk->pieces->at[i].id = last->waker;
@@ -254,11 +187,13 @@ static const struct thread_step *fill_link(struct walk *walk, struct link *link,
 
 	scan(walk, state, waker_name);
 	if (waker_name == ANY_WAKER) {
-		enum awaited awaited = find_awaited(walk);
+		waker_name = heaviest_name(walk);
+
+		enum awaited awaited =
+			awaited_find(walk->tracker, walk->steps, walk->pieces, waker_name);
 
 		if (awaited == LAST_WAKER)
 			return link_to_last_waker(walk, link);
-		waker_name = heaviest_name(walk);
 		is_scattered = awaited == UNKNOWN_WAKER ||
 			       walk->by_name[waker_name] < total_of(walk->pieces) / 3;
 		if (!is_scattered)
