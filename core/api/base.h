@@ -36,6 +36,11 @@ typedef long long s64;
 		left_##number beats right_##number ? left_##number : right_##number;               \
 	})
 
+static inline u64 less_or_zero(u64 value, u64 subtrahend)
+{
+	return value > subtrahend ? value - subtrahend : 0;
+}
+
 #define container_of(pointer, type, member)                                                        \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

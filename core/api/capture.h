@@ -16,7 +16,7 @@ struct capture {
 	struct section *section; /* NULL for one that was recovered after a reset */
 	struct output_file file;
 	enum capture_stage stage;
-	u64 start_time;    /* of a flight's file: the snapshot's, or later if that did not fit */
+	u64 start_time; /* of a flight's file: its earliest track's, or later if that did not fit */
 	bool is_cut_short; /* by a limit on its size */
 	bool will_retry;   /* file.result is a failure, but mrec tries again */
 	u64 samples, lost, throttles, trace_bytes;

@@ -58,9 +58,10 @@ struct snapshot {
 
 	/* The rest is for flights. */
 	u64 start_time, end_time; /* the window that was asked for, on the event clock */
-	u64 clock_stepped_at;     /* see event_clock_last_step() */
-	u64 clock_offset;         /* from the monotonic clock to the event clock, at end_time */
-	u64 frozen_at;            /* monotonic */
+	u64 sched_start_time; /* earlier than the window, if the trigger's stall began earlier */
+	u64 clock_stepped_at; /* see event_clock_last_step() */
+	u64 clock_offset;     /* from the monotonic clock to the event clock, at end_time */
+	u64 frozen_at;        /* monotonic */
 	struct track *tracks;
 	u32 nr_tracks;
 	struct pause pauses[MAX_PAUSES]; /* in which the rings took no records */

@@ -71,7 +71,7 @@ static void note_pauses(const struct flight *flight, struct snapshot *snapshot)
 	for (u32 i = 0; i < flight->nr_pauses; i++) {
 		struct pause pause = pause_at(flight, i, snapshot->clock_offset);
 
-		if (pause.to > snapshot->start_time)
+		if (pause.to > snapshot->sched_start_time)
 			snapshot->pauses[snapshot->nr_pauses++] = pause;
 	}
 }
@@ -96,14 +96,20 @@ static void freeze(struct flight *flight)
 	flight->is_arranged = false;
 	capture_init(&flight->capture, frozen, section->name);
 	flight->capture.section = section;
+	flight->capture.start_time = frozen->sched_start_time;
 	save_start(&flight->save);
 }
 
+/* Only the switch that began a wait has its stack, so scheduling goes back to before the stall. */
 static void set_window_start(struct flight *flight)
 {
-	u64 fired = flight->next.causes->incident.end;
+	const struct incident *incident = &flight->next.causes->incident;
+	u64 fired = incident->end, before = flight->section->config.before;
+	bool has_stall = flight->section->sched && incident->start;
+	u64 stall = has_stall ? less_or_zero(fired, incident->start) : 0;
 
-	flight->next.start_time = fired - MIN(fired, flight->section->config.before);
+	flight->next.start_time = less_or_zero(fired, before);
+	flight->next.sched_start_time = less_or_zero(fired, MAX(before, stall + stall / 2));
 }
 
 static void end_collecting(struct timer *timer)

@@ -125,6 +125,11 @@ static u64 start_of(const struct ring *ring, u64 now, u64 clock_offset)
 	return enabled_at ? MAX(enabled_at, ring->mapped_at) + clock_offset : now;
 }
 
+static u64 start_of_window(const struct snapshot *snapshot, const struct channel *channel)
+{
+	return channel_is_sched(channel) ? snapshot->sched_start_time : snapshot->start_time;
+}
+
 static void freeze_ring(struct track *track, struct ring *ring, u8 *space,
 			const struct snapshot *snapshot)
 {
@@ -136,7 +141,7 @@ static void freeze_ring(struct track *track, struct ring *ring, u8 *space,
 				.records = space,
 				.size = (u32)ring_copy_newest(ring, &ring->copied_to, space,
 							      rings_freeze_size(ring->channel)),
-				.complete_from = snapshot->start_time,
+				.complete_from = start_of_window(snapshot, ring->channel),
 				.limit = "none"};
 	/* The head counts down by all the bytes that are written. */
 	track->has_wrapped = track->size != from - ring->copied_to;
@@ -235,7 +240,7 @@ size_t ring_enrich_copy(const struct ring *ring, void *copy, size_t size, size_t
 
 void tracks_arrange(struct snapshot *snapshot)
 {
-	u64 sched_start = snapshot->start_time;
+	u64 sched_start = snapshot->sched_start_time;
 
 	for_each_track(track, snapshot) {
 		put_in_order(track, snapshot);

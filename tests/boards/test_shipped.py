@@ -8,9 +8,11 @@ import time
 import pytest
 
 from boards.harness import BOARDS, Board, build_mrec
-from boards.recording import Resident, install, symbols
+from boards.recording import SAVING_TIMEOUT, Resident, install, symbols
+from boards.test_sched import Waits
 from scorecard import SHIPPED
 from support.perf import perf
+from support.scenes import line
 
 CONFIG = SHIPPED.replace("/var/lib/mrec", "/host/shipped")
 # None of these lets a process die of a fault, or uses up the memory. `sigsegv` survives its faults.
@@ -65,6 +67,20 @@ def test_the_tiny_build_says_what_it_left_out(shared, board):
         "memory = 4M/cpu", "history = 10s", "sched = yes", "call-graph = unwind",
         "trigger = crash", "trigger = oom", "trigger = blocked > 10s"}
     assert "CALLCHAIN" in perf("evlist", assert_saves_a_complaint_of_the_kernel(recorder), "-v")
+
+
+@pytest.mark.parametrize("board", [Board("arm64")], ids=str)
+def test_a_hang_has_its_function_though_it_began_before_the_window(shared, board):
+    guest = shared(board)
+    recorder = Resident(guest, f"max-cpu = 100%\n{CONFIG}")
+    Waits(guest).order("vfork updater:60000")
+    recorder.job.wait_for("saved", SAVING_TIMEOUT)
+    screen = recorder.ctl("report last")
+    assert recorder.job.stop() == 0
+    guest.check("rm -r /host/shipped")
+    assert re.match(r"waiting: updater has waited 1\d.* \(\w+\) in wait_for_child",
+                    line(screen, "Cause")), screen
+    assert line(screen, "Lost") == "nothing" and re.search(r"(?m)^ +-5s [-=]", screen), screen
 
 
 @pytest.mark.soak

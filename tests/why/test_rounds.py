@@ -104,13 +104,15 @@ def heavy_round(schedule, start, plan, sample_every=1):
     return start + 0.1
 
 
-def overrun_by(root, usual, extra, **options):
+def overrun_by(root, usual, extra, happened_before=False, **options):
     schedule = Schedule(root[1])
     schedule.priorities.update({CONTROL: 59, "neighbour": 39, "vision": 9})
     for start in range(-950, -200, 150):
-        schedule.switch(heavy_round(schedule, start, [usual], **options), "idle", "S",
-                        f"{SLEEP} main")
+        plan = [usual, extra, extra] if happened_before and start == -950 else [usual]
+        schedule.switch(heavy_round(schedule, start, plan, **options), "idle", "S", f"{SLEEP} main")
     heavy_round(schedule, -1 - usual[0] - extra[0], [usual, extra], **options)
+    schedule.switch(-0.5, "idle", "S", f"{SLEEP} main")
+    schedule.run(-0.2, CONTROL)
     complain(schedule, usual[0] + extra[0] + 1)
     return schedule
 
@@ -129,9 +131,10 @@ def test_one_sample_of_a_slightly_long_round_names_no_function(root, ask):
     assert "raise `freq`" in line(screen, "Hint")
 
 
-@pytest.mark.parametrize("extra, cause", [(30, NOBODY),
-                                          (130, ("preempted", "vision", "detect_edges"))])
-def test_a_thread_that_preempts_every_round_is_not_blamed_for_a_longer_one(root, ask, extra, cause):
+@pytest.mark.parametrize("extra, happened_before, cause", [
+    (30, False, NOBODY), (30, True, NOBODY), (130, False, ("preempted", "vision", "detect_edges"))])
+def test_a_thread_that_preempts_every_round_is_not_blamed_for_a_longer_one(root, ask, extra,
+                                                                           happened_before, cause):
     answer, screen = ask(overrun_by(root, (50, "neighbour", "pack main"),
-                                    (extra, "vision", "detect_edges main")))
+                                    (extra, "vision", "detect_edges main"), happened_before))
     assert cause_in(answer) == cause and "neighbour" not in screen, screen

@@ -170,9 +170,9 @@ static void on_tick(struct gathering *gathering, const struct sample *sample)
 	cpu->ticked_at = sample->time;
 	if (!state_is_wait(gathering->last->state) && is_in_pieces(gathering, sample))
 		keep_sample(gathering, sample, &gathering->evidence->samples);
-	if (gathering->analysis->focus.ordinary && sample->tid == gathering->last->tid &&
+	if (gathering->evidence->ordinary && sample->tid == gathering->last->tid &&
 	    sample->time < gathering->analysis->result->period.from)
-		keep_sample(gathering, sample, &gathering->evidence->ordinary);
+		keep_sample(gathering, sample, gathering->evidence->ordinary);
 }
 
 static void on_kernel_work(const struct kwork_span *span, void *context)
@@ -272,7 +272,8 @@ static int replay(struct gathering *gathering, struct reader *reader)
 	memset(tracker->cpus, 0, sizeof(tracker->cpus));
 	evidence->gap.time = 0;
 	forget_samples(&evidence->samples);
-	forget_samples(&evidence->ordinary);
+	if (evidence->ordinary)
+		forget_samples(evidence->ordinary);
 	gathering->samples_idle = false;
 	kwork_pairing_forget(gathering->pairing);
 	result = reader_replay(reader, on_record, gathering);
@@ -316,6 +317,9 @@ int evidence_gather(struct evidence **evidence, struct analysis *analysis, struc
 	if (!gathering || !*evidence ||
 	    !(gathering->pairing =
 		      kwork_pairing_new(pool, PENDING_IRQS, on_kernel_work, gathering)))
+		return fail_for_memory(reader);
+	if (analysis->focus.ordinary &&
+	    !((*evidence)->ordinary = pool_alloc(pool, sizeof(struct kept_samples))))
 		return fail_for_memory(reader);
 	gathering->analysis = analysis;
 	gathering->evidence = *evidence;

@@ -85,7 +85,7 @@ struct kept_samples {
 
 struct evidence {
 	struct kept_samples samples;
-	struct kept_samples ordinary; /* of the chain's last thread, before the period */
+	struct kept_samples *ordinary; /* of the last thread before the period, if focus.ordinary */
 	bool has_sampling, cannot_unwind, is_unwound_live, has_lost_callers;
 	bool was_passed_over; /* the scheduler chose a lower priority, or the idle task */
 

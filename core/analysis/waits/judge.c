@@ -178,11 +178,11 @@ static void judge_wait(struct trial *trial)
 		verdict_say(verdict, " on %s", link->object);
 	else if (link->state == STATE_BLOCKED)
 		verdict_say(verdict, " in state D");
+	if (link->wchan[0] && (link->state == STATE_BLOCKED || !verdict->function[0]))
+		verdict_say(verdict, " (%s)", link->wchan);
 	say_function(trial);
 	if (!verdict->function[0])
 		verdict_sign(verdict, link->object);
-	if (!verdict->function[0] && link->wchan[0])
-		verdict_say(verdict, " in %s", link->wchan);
 	if (link->end == NOT_ENDED)
 		verdict_say(verdict, ", and still does");
 	else if (link->end != ENDED_BY_INTERRUPT || link->is_network)

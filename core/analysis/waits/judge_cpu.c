@@ -189,7 +189,7 @@ static void choose_grown_stack(struct evidence *evidence, struct link *link, u64
 	     sample++) {
 		const struct function *function = function_of(sample, false);
 		u64 growth = less_or_zero(time_in(function, samples, link->time),
-					  time_in(function, &evidence->ordinary, ordinary_time));
+					  time_in(function, evidence->ordinary, ordinary_time));
 
 		if (function && growth > most) {
 			most = growth;

@@ -226,17 +226,20 @@ static void set_focus(const struct rounds *rounds, const struct series *series, 
 	focus->place = series->place;
 	focus->range = rounds->period;
 	focus->total = series->total;
-	if (focus->is_usual)
-		return;
 
-	u64 ordinary = MIN(series->count * series->usual, series->total - series->excess);
+	u64 excess = MAX(series->excess, less_or_zero(series->longest.inside, series->usual));
+	u64 ordinary = MIN(series->count * series->usual, series->total - excess);
 
-	if (series->limit && excess_of_longest(series) >= series->excess / 4 * 3) {
+	if (!focus->is_usual && series->limit &&
+	    excess_of_longest(series) >= series->excess / 4 * 3) {
 		focus->range = range_overlap(series->longest.range, rounds->period);
 		focus->total = series->longest.inside;
 		ordinary = MIN(series->usual, focus->total - excess_of_longest(series));
 	}
-	focus->ordinary = ordinary > focus->total / NEGLIGIBLE ? ordinary : 0;
+	/* Where every round is about as late, there is no excess to find. */
+	bool is_chronic = focus->is_usual && ordinary > focus->total / 4 * 3;
+
+	focus->ordinary = ordinary > focus->total / NEGLIGIBLE && !is_chronic ? ordinary : 0;
 }
 
 static void set_usual_waits_apart(const struct rounds *rounds, const struct series *worst,

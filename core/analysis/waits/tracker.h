@@ -158,10 +158,5 @@ static inline const char *tracker_name(const struct tracker *tracker, u32 name)
 	return tracker->table.names[name].comm.text;
 }
 
-static inline u64 less_or_zero(u64 value, u64 subtrahend)
-{
-	return value > subtrahend ? value - subtrahend : 0;
-}
-
 u64 overlap_length(struct time_range one, struct time_range other);
 int fail_for_memory(const struct reader *reader);

@@ -350,7 +350,9 @@ static void focus_on_witness(struct report *report)
 				   mean_share(report, focus->load) >=
 					   share_in_stall(report, focus->load->in_stall) * 3 / 4;
 	}
-	focus->why_none = is_profile                   ? "the CPUs were all but idle"
+	focus->why_none = is_profile ? "the CPUs were all but idle"
+			  : report_prefers_waits(&report->notes, &report->waits_verdict)
+				  ? "`why` shows where the threads waited"
 			  : !is_about_cpu_time(report) ? "what ran has no bearing on this trigger"
 			  : has_subject(report)
 				  ? "no sample is known to be of the thread that fired the trigger"

@@ -73,9 +73,10 @@ static void widen_span(struct report *report)
 									   : notes->window.from);
 		span->to = MAX(span->to, MIN(track->covered.to, notes->window.to));
 	}
-	/* Other tracks are frozen a moment later than the samples. */
+	/* Other tracks are frozen a moment later than the samples, and scheduling may start
+	 * earlier. */
 	if (notes->window.to > span->from)
-		span->to = MIN(span->to, notes->window.to);
+		*span = range_overlap(*span, notes->window);
 	if (notes->trigger.time > span->from) {
 		report->trigger = notes->trigger.time;
 		span->to = MAX(span->to, report->trigger);
