@@ -169,3 +169,14 @@ def test_the_notes_have_musls_mutexes_and_the_tightest_quota(shared, board, kind
     assert (left.owner, right.owner) == ((-1, -1) if kind == "plain" else (right.tid, left.tid))
     assert re.search(rf"(?m)^{left.tid} 50000 100000 \d+ \d+ /app$", notes(path)["cgroup"])
     assert notes(path)["rt-limit"] == "950000 1000000"
+
+
+def test_the_notes_have_the_quota_of_cgroups_version_1(boot):
+    guest = boot(OLDEST)
+    waits = Waits(guest, "deadlock robust")
+    guest.check(f"mkdir {CGROUP}; mount -t cgroup -o cpu,cpuacct none {CGROUP}; cd {CGROUP}; "
+                "mkdir -p app/part; echo 50000 >app/cpu.cfs_quota_us; "
+                f"echo {waits.job.pid} >app/part/cgroup.procs")
+    guest.wait_until(f"test $(grep -l 'hand) S' /proc/{waits.job.pid}/task/*/stat | wc -l) = 2")
+    assert re.search(r"(?m)^\d+ 50000 100000 \d+ \d+ /app$",
+                     notes(arm(guest, "").saved("snapshot"))["cgroup"])

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import re
 
-from boards.planting import MARKS, setting_for
+from boards.planting import CAPTURES, MARKS, setting_for
+from boards.recording import SAVING_TIMEOUT
 from scorecard import Fault, Trial, Truth
 
 ROLES = "control vision logger worker broker resolver injector helper neighbour idler busy".split()
@@ -85,8 +86,10 @@ def plant_beside_cyclictest(load: str, priority: int, truth: Truth, trial: Trial
                      "grep -cE '^voluntary_ctxt_switches:.[0-9]{2}') = 2")
     bystander = guest.start("exec taskset 2 sh -c 'while :; do :; done'")
     trial.arm("sched-latency cyclictest > 300ms")
-    # Under PREEMPT_RT, the load starves the timer that would end it.
-    guest.run(f"sleep 1; cd /tmp; setsid taskset 1 {load} & taskset 2 sleep 4; kill -KILL -$!")
+    # Under PREEMPT_RT, the load starves the timer that would end it. On a busy host it starts late.
+    guest.run(f"sleep 1; cd /tmp; setsid taskset 1 {load} & taskset 2 sh -c 'sleep 4; "
+              f"for turn in $(seq 20); do ls -a {CAPTURES} | grep -q 0001- || sleep 1; done'; "
+              "kill -KILL -$!", SAVING_TIMEOUT)
     trial.await_freeze(victim, bystander)
     return truth
 
