@@ -294,7 +294,7 @@ u64 flight_horizon(const struct section *section)
 	u64 now = event_clock_now();
 	/* A trigger may tell of a moment that is a little past. */
 	u64 start = flight->phase == PHASE_ARMED ? now - MIN(now, section->config.before + NS_PER_S)
-						 : flight->next.start_time;
+						 : flight->next.sched_start_time;
 	u64 horizon = tracks_oldest_time(section, now, start);
 
 	/* A process that died must keep its mappings, however little the rings still hold. */

@@ -65,7 +65,11 @@ CAUSES = {
         "logger", "^logger leaks"),
     "a leak in a process that was as large at its start": (
         days().process("logger", lambda ago: 99 * MIB if ago > 2.7 * DAY else LEAK(ago)).process(
-            "cache", ramp((3 * DAY, MIB), (0, 9 * MIB))), "logger", "^logger leaks"),
+            "backup", ramp((20, MIB), (10, 16 * MIB))), "logger", "^logger leaks"),
+    "a leak that comes back after each restart": (
+        days().process("logger", lambda ago: (90 - 88 * (ago % (20 * HOUR)) / (20 * HOUR)) * MIB,
+                       restarts=3).process("backup", ramp((20, MIB), (10, 16 * MIB))),
+        "logger", "^logger leaks"),
     "a sudden allocation beside a trickle": (
         days().process("logger", ramp((3 * DAY, MIB), (0, 5 * MIB))).process(
             "maps", ramp((10, MIB), (0, 90 * MIB))), "maps", "^maps suddenly asked for 8[89]"),

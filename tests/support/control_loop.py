@@ -9,10 +9,10 @@ CONTROL, LOGGER = "app/control", "app/logger"
 NOBODY = ("unknown", None, None)
 
 
-def begin(root: tuple[Path, dict[str, int]], **options: Any) -> Schedule:
+def begin(root: tuple[Path, dict[str, int]], priority: int = 19, **options: Any) -> Schedule:
     """control has ordinary rounds, and has just woken at -200 ms. busy computes on CPU 1."""
     schedule = Schedule(root[1], **options)
-    schedule.priorities.update({CONTROL: 19, LOGGER: 89, "vision": 49})
+    schedule.priorities.update({CONTROL: priority, LOGGER: 89, "vision": 49})
     schedule.switch(-1000, "app/busy", cpu=1)
     schedule.ticks(-1000, 0, "burn main", cpu=1)
     schedule.rounds(CONTROL, -1000, -200)

@@ -46,9 +46,11 @@ class History:
     def __init__(self, length: float, **board: Series) -> None:
         self.length, self.board = length, board
         self.processes: dict[str, dict[str, Series]] = {}
+        self.restarts: dict[str, int] = {}
         self.total = 256 * MIB
 
-    def process(self, name: str, memory: Series, **others: Series) -> "History":
+    def process(self, name: str, memory: Series, restarts: int = 0, **others: Series) -> "History":
+        self.restarts[name] = restarts
         self.processes[name] = {"memory": memory, **others}
         return self
 
@@ -76,7 +78,8 @@ class History:
         now, ends = int(self.length + 100) * NS, self.ends()
         data = struct.pack("<II4Q", 1, len(ends) - 1, 10 * NS, 100 * NS, now, self.total)
         for name in self.processes:
-            data += struct.pack("<16sII3Q", name.encode(), self.pid(name), 0, NS, now, now)
+            data += struct.pack("<16sII3Q", name.encode(), self.pid(name), self.restarts[name], NS,
+                                now, now)
         data += bytes(48 * (PLACES - len(self.processes)))
         for start, end in zip(ends, ends[1:]):
             readings = [end + (start - 10 - end) * step / 8 for step in range(9)]

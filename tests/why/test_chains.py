@@ -119,23 +119,24 @@ def wake_in_vain(schedule, waker, is_busy, times=9):
 
 
 def answer_at_last(schedule, helper):
-    schedule.run(-205 if helper == "idles" else -199.5, "helper", cpu=2)
-    if helper == "computes":
-        schedule.ticks(-199, -2, "replan main", cpu=2)
-    else:
-        schedule.switch(-204 if helper == "idles" else -199, "idle", "S", f"{SLEEP} replan main",
-                        cpu=2)
+    """A helper that sleeps may be a slow server, or a watchdog that calls the wait off."""
+    schedule.run(-900 if helper == "always computes" else -199.5, "helper", cpu=2)
+    if helper == "sleeps":
+        schedule.switch(-199, "idle", "S", f"{SLEEP} replan main", cpu=2)
         schedule.run(-3, "helper", cpu=2)
+    else:
+        schedule.ticks(-199, -2, "replan main", cpu=2)
     schedule.wake(-2, CONTROL, cpu=2)
     schedule.switch(-1.9, CONTROL)
     complain(schedule)
 
 
 @pytest.mark.parametrize("waker, is_waker_busy, helper, blamed", [
-    ("", False, "computes", "helper"), ("", False, "sleeps", "helper"),
-    ("", False, "idles", "control"), ("ticker", False, "computes", "helper"),
-    ("ticker", False, "sleeps", "helper"), ("ticker", False, "idles", None),
-    ("ticker", True, "computes", None), ("ticker", True, "idles", "ticker")])
+    ("", False, "computes", "helper"), ("ticker", False, "computes", "helper"),
+    ("ticker", True, "computes", None),
+    *((waker, False, helper, None) for waker in ("", "ticker")
+      for helper in ("sleeps", "always computes")),
+    ("holder", True, "sleeps", "holder"), ("holder", True, "always computes", "holder")])
 def test_wake_ups_that_end_no_wait_blame_only_a_thread_with_work(schedule, ask, waker,
                                                                  is_waker_busy, helper, blamed):
     wake_in_vain(schedule, waker, is_waker_busy)

@@ -124,15 +124,28 @@ def test_the_function_that_grew_is_named_and_not_the_work_of_every_round(root, a
     assert cause_in(answer) == ("running", "control", function), screen
 
 
+def test_an_earlier_overrun_does_not_make_its_function_ordinary(root, ask):
+    schedule = Schedule(root[1])
+    usual = (20, CONTROL, "step main")
+    for start in (-990, *range(-500, -100, 60)):
+        plan = [usual, (400, CONTROL, "replan main")] if start == -990 else [usual]
+        schedule.switch(heavy_round(schedule, start, plan), "idle", "S", f"{SLEEP} main")
+    heavy_round(schedule, -51, [usual, (30, CONTROL, "replan main")])
+    complain(schedule, 51)
+    answer, screen = ask(schedule)
+    assert cause_in(answer) == ("running", "control", "replan"), screen
+
+
 def test_one_sample_of_a_slightly_long_round_names_no_function(root, ask):
     answer, screen = ask(overrun_by(root, (8, CONTROL, "step main"), (6, CONTROL, "replan main"),
                                     sample_every=10))
     assert cause_in(answer) == ("running", "control", None), screen
-    assert "raise `freq`" in line(screen, "Hint")
+    assert "a higher `freq`" in line(screen, "Hint")
 
 
 @pytest.mark.parametrize("extra, happened_before, cause", [
-    (30, False, NOBODY), (30, True, NOBODY), (130, False, ("preempted", "vision", "detect_edges"))])
+    (30, False, NOBODY), (30, True, NOBODY),
+    (60, False, ("preempted", "vision", "detect_edges"))])
 def test_a_thread_that_preempts_every_round_is_not_blamed_for_a_longer_one(root, ask, extra,
                                                                            happened_before, cause):
     answer, screen = ask(overrun_by(root, (50, "neighbour", "pack main"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.control_loop import CONTROL, NOBODY, invert
+from support.control_loop import CONTROL, NOBODY, begin, invert
 from support.recorder import run
 from support.scenes import line
 from support.schedules import HARD_IRQ, PIPE, SLEEP, cause_in
@@ -74,7 +74,9 @@ def test_a_warning_of_the_kernel_is_not_put_down_to_a_delay(schedule, ask):
     assert cause_in(ask(schedule, "control")[0])[1] == "vision"
 
 
-def test_of_a_process_the_real_time_thread_comes_before_a_slow_helper(schedule, ask):
+@pytest.mark.parametrize("priority", [19, -1], ids=["fifo", "deadline"])
+def test_of_a_process_the_real_time_thread_comes_before_a_slow_helper(root, ask, priority):
+    schedule = begin(root, priority)
     invert(schedule)
     for ms in (-990, -980, -970, -960, -950, -940):
         schedule.run(ms, "app/helper", cpu=2)

@@ -5,28 +5,21 @@
  */
 #include "core/analysis/waits/internal.h"
 
-#define MIN_VAIN_WAKE_UPS 3         /* after fewer, it may only have lost the race for a mutex */
-#define HEAD_START        NS_PER_MS /* a server may get to work before its client waits */
+#define MIN_VAIN_WAKE_UPS 3 /* after fewer, it may only have lost the race for a mutex */
 
-/*
- * Whether threads of this name had work for most of the range. One long wait counts too, if it
- * began with the range: an idle thread has waited since earlier, and a periodic one waits many
- * times.
- */
+/* Whether threads of this name ran, wanted to, or were in state D, for most of the range. */
 static bool was_busy(const struct steps *steps, u32 name, struct time_range range)
 {
-	u64 busy = 0, half = range_length(range) / 2;
+	u64 busy = 0;
 
 	for (u32 i = 0; i < steps->count; i++) {
 		const struct thread_step *step = &steps->kept[i];
-		u64 time = step->name == name ? overlap_length(step->range, range) : 0;
 
-		if (step->state == STATE_WAITING
-			    ? time > half && step->range.from + HEAD_START > range.from
-			    : step->state != STATE_UNBORN)
-			busy += time;
+		if (step->name == name && step->state != STATE_WAITING &&
+		    step->state != STATE_UNBORN)
+			busy += overlap_length(step->range, range);
 	}
-	return name != NO_NAME && busy > half;
+	return name != NO_NAME && busy > range_length(range) / 2;
 }
 
 /* Whether the pieces are the same wait over and over, and the last has a waker of its own. */
@@ -61,11 +54,17 @@ enum awaited awaited_find(const struct tracker *tracker, const struct steps *ste
 		return USUAL_WAKER;
 	if (last->waker && last->end == NOT_ENDED) /* /proc gave the owner of its mutex */
 		return LAST_WAKER;
+	if (!last->waker &&
+	    (!usual->waker || name_is_kernel_helper(tracker_name(tracker, usual_name))))
+		return USUAL_WAKER;
 
-	bool was_last_busy = was_busy(steps, last->waker_name, range);
-	bool is_timeout = !usual->waker || name_is_kernel_helper(tracker_name(tracker, usual_name));
+	/* A thread that is always busy may have come last by chance, and one that slept may be a
+	 * watchdog. */
+	bool last_got_busy = was_busy(steps, last->waker_name, range) &&
+			     !was_busy(steps, last->waker_name,
+				       (struct time_range){steps->range.from, range.from});
 
-	if (!is_timeout && was_last_busy == was_busy(steps, usual_name, range))
+	if (last_got_busy == was_busy(steps, usual_name, range))
 		return UNKNOWN_WAKER;
-	return was_last_busy ? LAST_WAKER : USUAL_WAKER;
+	return last_got_busy ? LAST_WAKER : USUAL_WAKER;
 }

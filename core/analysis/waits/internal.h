@@ -26,8 +26,9 @@ struct focus {
 	enum thread_state state;
 	u32 place; /* of a wait */
 	u64 total;
-	u64 ordinary;    /* what ordinary rounds would have had of that; 0 if it is negligible */
-	bool is_usual;   /* nothing stood out, so this is merely the largest part */
+	u64 ordinary;  /* the part of `total` that an ordinary round has too; 0 if negligible */
+	u64 average;   /* the same by the mean of the other rounds, in which late ones count too */
+	bool is_usual; /* nothing stood out, so this is merely the largest part */
 	bool has_rounds; /* to compare with */
 };
 
@@ -77,7 +78,7 @@ struct kept_sample {
 	char name[COMM_SIZE];
 };
 
-/* Evenly spread over all that were seen. */
+/* Every `stride`-th of the samples that were seen. */
 struct kept_samples {
 	u32 count, nr_seen, stride;
 	struct kept_sample at[MAX_KEPT_SAMPLES];

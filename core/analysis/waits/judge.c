@@ -219,15 +219,21 @@ static void say_sleep_unjudged(struct trial *trial)
 }
 
 /* The largest part of a delay may be one that every round has, with the excess elsewhere. */
-static bool may_be_ordinary(const struct trial *trial)
+static bool may_be_ordinary(const struct trial *trial, u64 time)
+{
+	const struct focus *focus = &trial->analysis->focus;
+
+	return time <
+	       focus->ordinary + MIN(focus->ordinary / 8, (focus->total - focus->ordinary) / 4);
+}
+
+/* Of the thread at the chain's end, or of the one that had its CPU. */
+static u64 time_of_suspect(const struct trial *trial)
 {
 	const struct ending *ending = &trial->analysis->ending;
-	const struct focus *focus = &trial->analysis->focus;
 	u64 time = trial->last->time;
 
-	if (ending->rivals_time >= time / 2 && ending->rival.time)
-		time = ending->rival.time;
-	return focus->ordinary && time < focus->ordinary + (focus->total - focus->ordinary) / 4;
+	return ending->rival.time && ending->rivals_time >= time / 2 ? ending->rival.time : time;
 }
 
 static void say_excess_unfound(struct trial *trial)
@@ -268,13 +274,13 @@ static void judge_chain(struct trial *trial)
 		judge_deadlock(trial);
 	else if (sift_peers(trial))
 		judge_ownerless_deadlock(trial);
-	else if (storage && !is_starved)
+	else if (storage && !is_starved && !may_be_ordinary(trial, storage->time))
 		judge_storage(trial, storage);
 	else if (state >= STATE_UNKNOWN)
 		judge_lost_trail(trial);
 	else if (judge_interrupts(trial))
 		return;
-	else if (may_be_ordinary(trial))
+	else if (may_be_ordinary(trial, time_of_suspect(trial)))
 		say_excess_unfound(trial);
 	else if (state == STATE_RUNNING)
 		judge_running(trial);

@@ -177,9 +177,11 @@ static u64 time_in(const struct function *function, const struct kept_samples *s
 
 /*
  * The commonest function may be the work of every round. This takes the one that grew most instead,
- * if it grew by more than one sample stands for.
+ * if it grew by more than one sample stands for. The earlier samples include earlier late rounds,
+ * so they give only an upper bound for a function's ordinary time.
  */
-static void choose_grown_stack(struct evidence *evidence, struct link *link, u64 ordinary_time)
+static void choose_grown_stack(struct evidence *evidence, struct link *link,
+			       const struct focus *focus)
 {
 	struct kept_samples *samples = &evidence->samples;
 	u64 most = link->time / MAX(samples->count, 1);
@@ -188,8 +190,10 @@ static void choose_grown_stack(struct evidence *evidence, struct link *link, u64
 	for (struct kept_sample *sample = samples->at; sample < samples->at + samples->count;
 	     sample++) {
 		const struct function *function = function_of(sample, false);
+		u64 before =
+			time_in(function, evidence->ordinary, MAX(focus->average, focus->ordinary));
 		u64 growth = less_or_zero(time_in(function, samples, link->time),
-					  time_in(function, evidence->ordinary, ordinary_time));
+					  MIN(before, focus->ordinary));
 
 		if (function && growth > most) {
 			most = growth;
@@ -202,21 +206,21 @@ static void choose_grown_stack(struct evidence *evidence, struct link *link, u64
 void judge_running(struct trial *trial)
 {
 	const char *kind = trial->last == trial->first ? VERDICT_RUNNING : VERDICT_WAITING;
-	u64 ordinary = trial->analysis->focus.ordinary;
+	const struct focus *focus = &trial->analysis->focus;
 
-	if (ordinary)
-		choose_grown_stack(trial->evidence, trial->last, ordinary);
+	if (focus->ordinary)
+		choose_grown_stack(trial->evidence, trial->last, focus);
 	else
 		choose_stack(trial->evidence, trial->last, NULL, false);
 	accuse(trial, kind, kind, trial->last);
 	say_chain(trial);
 	verdict_say(trial->verdict, "computed for %s", DURATION_TEXT(trial->last->time));
-	if (ordinary && trial->last->depth)
-		verdict_say(trial->verdict, ", the excess");
+	if (focus->ordinary && trial->last->depth)
+		verdict_say(trial->verdict, ", of which the extra part was");
 	say_function(trial);
 	say_usual(trial);
 	if (trial->evidence->has_sampling && !trial->last->depth)
-		give_hint(trial, "too few samples to tell the function: raise `freq`");
+		give_hint(trial, "the samples single out no function; a higher `freq` may");
 }
 
 static void accuse_limit(struct trial *trial, const char *limit)

@@ -10,7 +10,7 @@
 #define ENOUGH_ROUNDS   3  /* outside the period; with fewer, those inside it serve */
 #define RARE            8  /* a wait in fewer than one of so many rounds is no habit */
 #define MIN_SHARE       10 /* an excess counts from this fraction of the period */
-#define NEGLIGIBLE      5  /* so does the ordinary part of the focus */
+#define NEGLIGIBLE      5  /* ordinary time below this fraction of the focus is ignored */
 #define MIN_OPEN_EXCESS NS_PER_MS
 
 enum side {
@@ -240,6 +240,12 @@ static void set_focus(const struct rounds *rounds, const struct series *series, 
 	bool is_chronic = focus->is_usual && ordinary > focus->total / 4 * 3;
 
 	focus->ordinary = ordinary > focus->total / NEGLIGIBLE && !is_chronic ? ordinary : 0;
+
+	const struct history *others = &series->histories[OUTSIDE];
+
+	if (focus->ordinary)
+		focus->average =
+			others->sum / MAX(others->count, 1) * MAX(ordinary / series->usual, 1);
 }
 
 static void set_usual_waits_apart(const struct rounds *rounds, const struct series *worst,

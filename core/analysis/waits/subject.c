@@ -13,7 +13,7 @@ struct lengths {
 	struct time_range longest; /* of those in the range that is searched */
 	u64 sum, squares;          /* of all others */
 	u32 count;
-	u8 priority; /* at the time of the longest */
+	int16_t priority; /* at the time of the longest */
 };
 
 struct habit {
@@ -21,7 +21,7 @@ struct habit {
 	struct time_range life;
 	u64 work_began, child_time, last_mark;
 	u32 parent; /* its id */
-	u8 priority;
+	int16_t priority;
 };
 
 /* A better reason to choose a thread outranks any score. */
@@ -40,7 +40,7 @@ struct candidate {
 	struct time_range period;
 	enum rank rank;
 	u64 score;
-	u8 priority;
+	int16_t priority;
 	bool has_delay; /* which is the period */
 	bool is_clear;  /* the delay cost it a round */
 };

@@ -105,11 +105,19 @@ static bool explains_shortage(const struct shortage *shortage, const struct grow
 	return growth->amount * 3 >= level_at(view, BOARD_AVAILABLE, growth->start) - left;
 }
 
-/* Whether it had been about as large before, as a collected heap or a nightly job has. */
-static bool is_habitual(const struct history *history, const struct growth *growth)
+/*
+ * Whether it had been about as large before, as a collected heap or a nightly job has. A peak at
+ * start-up does not make a habit of a long leak, nor does a leak that ends in a restart each time.
+ */
+static bool is_habitual(const struct view *view, const struct growth *growth)
 {
-	for (u32 point = 0; growth->series != NO_SERIES && point < history->nr_points &&
-			    history->points[point].end < growth->start;
+	const struct history *history = &view->history;
+	const struct history_process *process = process_of(view, growth->series);
+
+	if (growth->series == NO_SERIES || growth->duration > growth->start - history->start ||
+	    (growth->is_steady && process && process->restarts))
+		return false;
+	for (u32 point = 0; point < view->last && history->points[point].end < growth->start;
 	     point++)
 		if (history_peak(history, point, growth->series) >=
 		    growth->from + growth->amount - growth->amount / 8)
@@ -125,7 +133,7 @@ static const struct growth *largest(const struct shortage *shortage, const struc
 	s64 most = 0;
 
 	for (const struct growth *each = suspects; each < suspects + count; each++) {
-		bool is_new = !is_habitual(&shortage->view.history, each);
+		bool is_new = !is_habitual(&shortage->view, each);
 		s64 weight = is_new ? each->amount : each->amount / 4;
 
 		if (weight > most && explains_shortage(shortage, each) &&

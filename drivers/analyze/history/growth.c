@@ -119,8 +119,8 @@ bool stood_still_in_final_decline(const struct view *view, const struct growth *
 		s64 decline = history_mean(history, point, BOARD_AVAILABLE) -
 			      history_mean(history, late, BOARD_AVAILABLE);
 
-		if (end - since > growth->duration / 128 && decline > growth->amount / 8 &&
-		    stood_still(view, growth, since, end - since))
+		if (since >= growth->start && end - since > growth->duration / 128 &&
+		    decline > growth->amount / 8 && stood_still(view, growth, since, end - since))
 			return true;
 	}
 	return false;

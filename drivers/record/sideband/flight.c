@@ -28,6 +28,7 @@ static u64 gap_start; /* of the last time that a CPU was not watched; 0 in the f
 static struct timer nap_timer;
 static u64 last_news;
 static u32 nr_new_records;
+static bool has_napped; /* until then, nothing tells how fast records come */
 
 static void on_record(struct ring *ring, const struct perf_event_header *record)
 {
@@ -118,14 +119,17 @@ static void end_nap(struct timer *timer)
  */
 static void nap_if_busy(const struct channel *channel)
 {
-	u64 now = monotonic_ns(), nap = nr_new_records < MANY_RECORDS ? LONG_NAP : SHORT_NAP;
+	u64 now = monotonic_ns();
+	bool is_busy = now - last_news < 2 * LONG_NAP;
 
-	if (now - last_news < 2 * LONG_NAP) {
+	if (is_busy) {
 		for_each_ring(ring, channel)
 			watch_remove(&ring->watch);
 		nap_timer.expired = end_nap;
-		timer_after(&nap_timer, nap);
+		timer_after(&nap_timer,
+			    has_napped && nr_new_records < MANY_RECORDS ? LONG_NAP : SHORT_NAP);
 	}
+	has_napped = is_busy;
 	last_news = now;
 }
 

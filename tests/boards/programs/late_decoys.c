@@ -181,11 +181,13 @@ static void start_neighbour(void)
 
 static void hold_when_idle(void)
 {
+	double end = now() + stall_ms;
+
 	pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
 	pthread_mutex_lock(&state_lock);
 	sem_post(&holding);
 	sem_post(&hog_go);
-	for (double end = now() + stall_ms; now() < end;)
+	while (now() < end)
 		sched_yield();
 	pthread_mutex_unlock(&state_lock);
 }
