@@ -136,6 +136,18 @@ def test_an_earlier_overrun_does_not_make_its_function_ordinary(root, ask):
     assert cause_in(answer) == ("running", "control", "replan"), screen
 
 
+@pytest.mark.parametrize("length, function", [(120, None), (190, "step")])
+def test_without_other_rounds_only_a_clear_majority_names_a_function(root, ask, length, function):
+    schedule = Schedule(root[1])
+    schedule.current[0] = CONTROL
+    schedule.switch(-299, "idle", "S", f"{SLEEP} main")
+    heavy_round(schedule, -201, [(length, CONTROL, "step main"),
+                                 (200 - length, CONTROL, "replan main")])
+    complain(schedule, 201, covered_from=-300)
+    answer, screen = ask(schedule)
+    assert cause_in(answer) == ("running", "control", function), screen
+
+
 def test_one_sample_of_a_slightly_long_round_names_no_function(root, ask):
     answer, screen = ask(overrun_by(root, (8, CONTROL, "step main"), (6, CONTROL, "replan main"),
                                     sample_every=10))

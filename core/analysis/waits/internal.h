@@ -87,6 +87,7 @@ struct kept_samples {
 struct evidence {
 	struct kept_samples samples;
 	struct kept_samples *ordinary; /* of the last thread before the period, if focus.ordinary */
+	u32 nr_commonest;              /* of the samples, in the function that was chosen last */
 	bool has_sampling, cannot_unwind, is_unwound_live, has_lost_callers;
 	bool was_passed_over; /* the scheduler chose a lower priority, or the idle task */
 
@@ -158,6 +159,14 @@ void judge(struct analysis *analysis, struct evidence *evidence);
 bool judge_interrupts(struct trial *trial); /* false: they are not the cause */
 void judge_running(struct trial *trial);
 void judge_runnable(struct trial *trial);
+
+/*
+ * function.c. Gives the link a stack with the commonest function, of any thread or `only` of such
+ * threads. Returns how many samples had a function.
+ */
+u32 choose_stack(struct evidence *evidence, struct link *link, const struct link *only,
+		 bool in_handler);
+void choose_running_stack(struct trial *trial); /* for the last link, or none if it is in doubt */
 
 void cannot_tell(struct verdict *verdict); /* begins that verdict; say why after it */
 /* Begins a verdict against a link's thread and function. The sentence starts with `title`. */

@@ -4,48 +4,6 @@
 
 #define LONGEST_SLICE (24 * NS_PER_MS) /* that the fair scheduler gives by default */
 
-/* What a sample counts for: the handler that it is in, or else the application's own function. */
-static const struct function *function_of(const struct kept_sample *sample, bool in_handler)
-{
-	const struct frame *frame = frames_handler(sample->frames, sample->depth);
-
-	if (!sample->depth || in_handler != (frame != NULL))
-		return NULL;
-	if (!frame)
-		frame = frames_own(sample->frames, sample->depth);
-	return (frame ? frame : sample->frames)->function;
-}
-
-/* Gives the link a stack with the commonest function, of any thread or `only` of such threads.
- * Returns how many samples had a function. */
-static u32 choose_stack(struct evidence *evidence, struct link *link, const struct link *only,
-			bool in_handler)
-{
-	const struct function *functions[MAX_KEPT_SAMPLES];
-	u32 most = 0, total = 0;
-
-	for (u32 i = 0; i < evidence->samples.count; i++) {
-		struct kept_sample *sample = &evidence->samples.at[i];
-		u32 count = 0;
-
-		functions[i] =
-			!only || sample->tid == only->tid || !strcmp(sample->name, only->name)
-				? function_of(sample, in_handler)
-				: NULL;
-		if (!functions[i])
-			continue;
-		total++;
-		for (u32 earlier = 0; earlier <= i; earlier++)
-			count += functions[earlier] == functions[i];
-		if (count > most) {
-			most = count;
-			link->frames = sample->frames;
-			link->depth = sample->depth;
-		}
-	}
-	return total;
-}
-
 static struct link *append(struct trial *trial, const struct link *link)
 {
 	struct link *appended = &trial->result->links[trial->result->nr_links++];
@@ -165,62 +123,21 @@ bool judge_interrupts(struct trial *trial)
 	return true;
 }
 
-/* The part of `time` that the samples spent in the function. */
-static u64 time_in(const struct function *function, const struct kept_samples *samples, u64 time)
-{
-	u32 count = 0;
-
-	for (u32 i = 0; i < samples->count; i++)
-		count += function_of(&samples->at[i], false) == function;
-	return samples->count ? time / samples->count * count : time;
-}
-
-/*
- * The commonest function may be the work of every round. This takes the one that grew most instead,
- * if it grew by more than one sample stands for. The earlier samples include earlier late rounds,
- * so they give only an upper bound for a function's ordinary time.
- */
-static void choose_grown_stack(struct evidence *evidence, struct link *link,
-			       const struct focus *focus)
-{
-	struct kept_samples *samples = &evidence->samples;
-	u64 most = link->time / MAX(samples->count, 1);
-
-	link->depth = 0;
-	for (struct kept_sample *sample = samples->at; sample < samples->at + samples->count;
-	     sample++) {
-		const struct function *function = function_of(sample, false);
-		u64 before =
-			time_in(function, evidence->ordinary, MAX(focus->average, focus->ordinary));
-		u64 growth = less_or_zero(time_in(function, samples, link->time),
-					  MIN(before, focus->ordinary));
-
-		if (function && growth > most) {
-			most = growth;
-			link->frames = sample->frames;
-			link->depth = sample->depth;
-		}
-	}
-}
-
 void judge_running(struct trial *trial)
 {
 	const char *kind = trial->last == trial->first ? VERDICT_RUNNING : VERDICT_WAITING;
-	const struct focus *focus = &trial->analysis->focus;
 
-	if (focus->ordinary)
-		choose_grown_stack(trial->evidence, trial->last, focus);
-	else
-		choose_stack(trial->evidence, trial->last, NULL, false);
+	choose_running_stack(trial);
+	if (trial->evidence->has_sampling && !trial->last->depth)
+		give_hint(trial,
+			  "no function stands out; a higher `freq` or more `memory` may help");
 	accuse(trial, kind, kind, trial->last);
 	say_chain(trial);
 	verdict_say(trial->verdict, "computed for %s", DURATION_TEXT(trial->last->time));
-	if (focus->ordinary && trial->last->depth)
+	if (trial->analysis->focus.ordinary && trial->last->depth)
 		verdict_say(trial->verdict, ", of which the extra part was");
 	say_function(trial);
 	say_usual(trial);
-	if (trial->evidence->has_sampling && !trial->last->depth)
-		give_hint(trial, "the samples single out no function; a higher `freq` may");
 }
 
 static void accuse_limit(struct trial *trial, const char *limit)
