@@ -32,7 +32,7 @@ def plant_soft_lockup(trial: Trial) -> Truth:
     guest.check(f"echo 3 >{WATCHDOG_THRESHOLD}")
     trial.arm()
     bystander = trial.start_bystander()
-    trial.start_script("stuck", f"echo work-wait 9000 >{inject}").wait()
+    trial.start_script("stuck", f"echo work-wait 11000 >{inject}").wait()
     trial.await_freeze(bystander)
     guest.check(f"echo 10 >{WATCHDOG_THRESHOLD}")
     return Truth("running", re.escape(trial.name("stuck")), words="culprit_holds_the_cpu")
