@@ -8,7 +8,8 @@
 #define MIN_BETWEEN_PRUNINGS 512
 #define LONG_NAP             (20 * NS_PER_MS)
 #define SHORT_NAP            (5 * NS_PER_MS)
-#define MANY_RECORDS         64                         /* about a quarter of the smallest ring */
+#define RECORD_BYTES         128 /* on average */
+#define STORM_MEMORY         (60 * NS_PER_S)
 #define HOTPLUG_GAP          (NS_PER_S + NS_PER_S / 10) /* core looks at the CPUs once a second */
 #define HORIZON_STEPS        4
 #define ENTRIES_AHEAD        384 /* a freeze may still find so many in each CPU's ring */
@@ -28,7 +29,8 @@ static u64 gap_start; /* of the last time that a CPU was not watched; 0 in the f
 static struct timer nap_timer;
 static u64 last_news;
 static u32 nr_new_records;
-static bool has_napped; /* until then, nothing tells how fast records come */
+static bool has_napped; /* before that, nothing tells how fast records come */
+static u64 wary_until;  /* until then, a long nap might let the rings overflow */
 
 static void on_record(struct ring *ring, const struct perf_event_header *record)
 {
@@ -115,19 +117,24 @@ static void end_nap(struct timer *timer)
 
 /*
  * Each record wakes the watcher, so that a container's files can be read in time. While records
- * keep coming it reads them in batches instead, and often enough that the rings do not fill.
+ * keep coming it reads them in batches instead: long ones, unless a recent batch took much of a
+ * ring.
  */
 static void nap_if_busy(const struct channel *channel)
 {
 	u64 now = monotonic_ns();
 	bool is_busy = now - last_news < 2 * LONG_NAP;
+	size_t bytes = nr_new_records * RECORD_BYTES;
 
+	if (bytes > channel->ring_bytes / 3)
+		wary_until = now + STORM_MEMORY;
 	if (is_busy) {
+		bool is_calm = has_napped && bytes < channel->ring_bytes / 6 && now > wary_until;
+
 		for_each_ring(ring, channel)
 			watch_remove(&ring->watch);
 		nap_timer.expired = end_nap;
-		timer_after(&nap_timer,
-			    has_napped && nr_new_records < MANY_RECORDS ? LONG_NAP : SHORT_NAP);
+		timer_after(&nap_timer, is_calm ? LONG_NAP : SHORT_NAP);
 	}
 	has_napped = is_busy;
 	last_news = now;
