@@ -101,6 +101,7 @@ def test_cyclictest_agrees_on_its_worst_latency(shared, board):
     # Until its thread has made many rounds, it may be waiting for a page, and not for the CPU.
     guest.wait_until(f"test $(cat /proc/{judge.pid}/task/*/status | "
                      "grep -cE '^voluntary_ctxt_switches:.[0-9]{3}') = 2")
+    guest.check(f"taskset -p 2 {judge.pid}")  # Its main thread has the same name, and may fire too.
     waits = Waits(guest)
     waits.release(waits.order("late other:600"))
     pid, tid, stall = subject(capture(recorder, 1))
